@@ -1,0 +1,45 @@
+"""Sales forecasts for every store and department of a chain."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from storecast import models as models
+    from storecast.api.simulation import simulate as simulate
+    from storecast.api.verbs import backtest as backtest
+    from storecast.api.verbs import forecast as forecast
+    from storecast.api.verbs import read as read
+    from storecast.core.errors import InputError as InputError
+    from storecast.core.panel import Panel as Panel
+    from storecast.models.base import Learnt as Learnt
+    from storecast.models.base import Model as Model
+    from storecast.models.base import Normal as Normal
+    from storecast.models.loading import load as load
+
+# Names load on first use, so that `storecast --help` does not wait for NumPy, Numba and Polars.
+_HOMES = {
+    "simulate": "api.simulation",
+    "backtest": "api.verbs",
+    "forecast": "api.verbs",
+    "read": "api.verbs",
+    "InputError": "core.errors",
+    "Panel": "core.panel",
+    "Learnt": "models.base",
+    "Model": "models.base",
+    "Normal": "models.base",
+    "load": "models.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("storecast.models")
+    if name in _HOMES:
+        return getattr(import_module(f"storecast.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'storecast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return ["models", *_HOMES]

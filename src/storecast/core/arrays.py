@@ -1,0 +1,52 @@
+"""Names for the array types. Shapes are given where an array is declared."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Dates: TypeAlias = NDArray[np.datetime64]
+Rows: TypeAlias = Ints | slice
+
+
+@dataclass(frozen=True, eq=False)
+class PerSeries:
+    """A dataclass whose array fields have a row for each series. What series share goes in fields of other types."""
+
+    def take(self, rows: Rows) -> Self:
+        taken: dict[str, Any] = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray | PerSeries):
+                taken[field.name] = value[rows] if isinstance(value, np.ndarray) else value.take(rows)
+        return replace(self, **taken)
+
+
+def divide(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
+    """`top / bottom`, and `otherwise` where the bottom is zero."""
+    out = np.full(np.broadcast_shapes(top.shape, bottom.shape), otherwise, np.float64)
+    return np.divide(top, bottom, out=out, where=bottom != 0)
+
+
+def known_mean(values: Floats, otherwise: float = np.nan) -> Floats:
+    """The mean of each row's known values, with no warning for a row that has none."""
+    known = np.isfinite(values)
+    return divide(np.where(known, values, 0).sum(axis=1, dtype=np.float64), known.sum(axis=1), otherwise)
+
+
+def last_true(mask: Mask) -> Ints:
+    """The position of each row's last true cell, or -1."""
+    return np.where(mask.any(axis=1), mask.shape[1] - 1 - mask[:, ::-1].argmax(axis=1), -1)
+
+
+def sum_rows(values: Floats, groups: Ints, count: int) -> Floats:
+    """The sum of the rows of each of `count` groups."""
+    order = np.argsort(groups, kind="stable")
+    present, starts = np.unique(groups[order], return_index=True)
+    sums = np.zeros((count, *values.shape[1:]))
+    sums[present] = np.add.reduceat(values[order], starts, axis=0, dtype=np.float64)
+    return sums

@@ -1,0 +1,117 @@
+"""When each series is closed, where the user has not said: its weekly pattern, and its days off each year."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from storecast.core.arrays import Dates, Floats, Ints, Mask, divide
+from storecast.core.calendar import weekdays
+from storecast.core.holidays import public_holidays
+from storecast.core.notes import Note
+from storecast.core.panel import Panel
+
+RECENT_WEEKS = 26  # opening hours change, so the weekly pattern is the recent one
+NEARLY_ALWAYS = 0.8  # leaves room for a few Sunday openings
+LONG_BREAK_DAYS = 8  # a longer run without sales says nothing about the days in it
+# How unlikely it must be that a series was idle on these days by chance. Any of 366 dates may be, so they need more.
+CHANCE_WEEKLY, CHANCE_HOLIDAY, CHANCE_DATE = 0.01, 0.1, 1e-5
+CUSTOMARY_DAYS_OFF = (101, 1225)  # month and day
+
+
+def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
+    """The panel with its regular closures marked, and the (series, horizon) cells that will be closed."""
+    periods = panel.periods
+    declared = np.full((len(panel), horizon), np.nan)
+    if panel.opening:
+        declared = panel.opening.values(periods, periods + horizon)
+    unknown = np.isnan(declared)
+    if panel.calendar.step not in ("hour", "day") or not unknown.any():
+        return panel, declared == 0
+
+    busy = np.abs(panel.sales) > 0
+    weekly, yearly = _patterns(panel, busy, horizon)
+    weekly_ahead, yearly_ahead = (pattern[:, periods:] & unknown for pattern in (weekly, yearly))
+    when = "hours" if panel.calendar.step == "hour" else "days"
+    notes: tuple[Note, ...] = (
+        *panel.labels.note(
+            "closed_weekly", weekly_ahead.any(axis=1), f"some {when} of the week have no sales, and are forecast as 0"
+        ),
+        *panel.labels.note(
+            "closed_yearly",
+            (yearly_ahead & ~weekly_ahead).any(axis=1),
+            "a holiday ahead has always been without sales, and is forecast as 0",
+        ),
+    )
+    closed = panel.closed | ((weekly | yearly)[:, :periods] & ~busy)
+    marked = replace(panel, sales=np.where(closed, np.nan, panel.sales), closed=closed)
+    return marked.noting(*notes), (declared == 0) | weekly_ahead | yearly_ahead
+
+
+def _patterns(panel: Panel, busy: Mask, horizon: int) -> tuple[Mask, Mask]:
+    """The closures of every week and those of every year, over history and horizon."""
+    moments = panel.calendar.dates(0, panel.periods + horizon)
+    # A last row stands for the whole chain, whose closures also hold for series too sparse to show their own.
+    busy = np.vstack([busy, busy.any(axis=0)])
+    weekly = _weekly(busy, moments, panel.calendar.facts.season)
+
+    days, day_of = np.unique(moments.astype("M8[D]"), return_inverse=True)
+    starts = np.searchsorted(day_of, np.arange(day_of[panel.periods - 1] + 1))
+    busy_days = np.logical_or.reduceat(busy, starts, axis=1)
+    expected = np.logical_or.reduceat(~weekly[:, : panel.periods], starts, axis=1)
+    telling = expected & _trading(busy_days, LONG_BREAK_DAYS)
+    yearly = _yearly(panel, telling, busy_days, days)[:, day_of]
+    return weekly[:-1] | weekly[-1], yearly[:-1] | yearly[-1]
+
+
+def _weekly(busy: Mask, moments: Dates, season: int) -> Mask:
+    slots = weekdays(moments) if season == 7 else 24 * weekdays(moments) + moments.astype(np.int64) % 24
+    trading = _trading(busy, LONG_BREAK_DAYS * season // 7)
+    trading &= np.cumsum(trading[:, ::-1], axis=1, dtype=np.int32)[:, ::-1] <= RECENT_WEEKS * season
+    seen, idle = _tally(trading, busy, slots, season)
+    mostly_idle = idle >= NEARLY_ALWAYS * np.maximum(seen, 1)
+    rate = _idle_rate(seen * ~mostly_idle, idle * ~mostly_idle)
+    closed: Mask = (mostly_idle & (rate < 0.5) & (rate ** (2 * idle - seen) < CHANCE_WEEKLY))[:, slots]
+    return closed
+
+
+def _yearly(panel: Panel, telling: Mask, busy: Mask, days: Dates) -> Mask:
+    months = days.astype("M8[M]")
+    month_and_day = 100 * (months.astype(np.int64) % 12 + 1) + (days - months).astype(np.int64) + 1
+    dates, slots = np.unique(month_and_day, return_inverse=True)
+    seen, idle = _tally(telling, busy, slots, len(dates))
+    rate = _idle_rate(seen, idle)
+    chance = np.where(np.isin(dates, CUSTOMARY_DAYS_OFF), CHANCE_HOLIDAY, CHANCE_DATE)
+    closed: Mask = ((idle == seen) & (rate**idle < chance))[:, slots]
+    for code, country in enumerate(panel.country.values if panel.country else ()):
+        assert panel.country
+        rows = np.flatnonzero(np.append(panel.country.codes == code, len(panel.country.values) == 1))
+        for holiday in public_holidays(country, days[0], days[-1]).values():
+            on = np.flatnonzero(np.isin(days, holiday))
+            past = np.ix_(rows, on[on < busy.shape[1]])
+            times, idle_times = telling[past].sum(axis=1), (telling[past] & ~busy[past]).sum(axis=1)
+            always = (idle_times == times) & (rate[rows, 0] ** idle_times < CHANCE_HOLIDAY)
+            closed[np.ix_(rows[always], on)] = True
+    return closed
+
+
+def _trading(busy: Mask, long_break: int) -> Mask:
+    """The periods from a series' first sale on that are not part of a long break."""
+    positions = np.arange(busy.shape[1], dtype=np.int32)
+    previous = np.maximum.accumulate(np.where(busy, positions, -long_break - 1), axis=1)
+    following = np.minimum.accumulate(np.where(busy, positions, len(positions))[:, ::-1], axis=1)[:, ::-1]
+    trading: Mask = following - previous <= long_break
+    return trading
+
+
+def _tally(counted: Mask, busy: Mask, slots: Ints, count: int) -> tuple[Ints, Ints]:
+    """For each series and slot, the periods that count, and how many of those were idle."""
+    order = np.argsort(slots[: busy.shape[1]], kind="stable")
+    present, starts = np.unique(slots[order], return_index=True)
+    seen, idle = np.zeros((2, len(busy), count), np.int32)
+    seen[:, present] = np.add.reduceat(counted[:, order], starts, axis=1, dtype=np.int32)
+    idle[:, present] = np.add.reduceat((counted & ~busy)[:, order], starts, axis=1, dtype=np.int32)
+    return seen, idle
+
+
+def _idle_rate(seen: Ints, idle: Ints) -> Floats:
+    return divide(idle.sum(axis=1, keepdims=True) + 1, seen.sum(axis=1, keepdims=True) + 2)

@@ -1,0 +1,136 @@
+"""Joint distributions over series and dates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints, Mask, PerSeries, Rows, divide, known_mean
+from storecast.core.threads import blocks, map_blocks
+
+SHOCKS = 64  # the recent periods whose errors give the correlation between series
+PATH_CELLS = 4_000_000  # in one block of paths
+
+
+class Distribution(Protocol):
+    @property
+    def mean(self) -> Floats:
+        """(series, horizon)."""
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        """(series, horizon, levels)."""
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of series, each with its (series, horizon, count) share of the same joint draws."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence(PerSeries):
+    """How errors move together."""
+
+    shocks: Floats  # (series, SHOCKS): a row's squares sum to at most 1, and the rest of its error is its own
+    persistence: Floats  # (series, horizon): the share of the variance that is carried from date to date
+
+
+def standardised_shocks(errors: Floats) -> Floats:
+    """Recent errors, NaN where unknown, scaled so that the product of two rows is their correlation."""
+    recent = np.full((len(errors), SHOCKS), np.nan)
+    recent[:, -errors.shape[1] :] = errors[:, -SHOCKS:]
+    dates = max(int((~np.isnan(recent)).any(axis=0).sum()), 1)
+    size = np.sqrt(known_mean(recent**2, 0) * dates)
+    return divide(np.nan_to_num(recent), size[:, None], 0).astype(np.float32)
+
+
+class Prediction(Protocol):
+    """What a model says of the horizon."""
+
+    @property
+    def mean(self) -> Floats:
+        """(series, horizon)."""
+
+    @property
+    def dependence(self) -> Dependence | None: ...
+
+    def at(self, rows: Rows, scores: Floats) -> Floats:
+        """The (rows, horizon, k) quantiles at standard normal scores that broadcast to that shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coupled:
+    """Predictions tied together by a Gaussian copula, kept at or above zero, and zero where closed."""
+
+    parts: tuple[tuple[Ints, Prediction], ...]  # each with the sorted rows that it is for
+    closed: Mask  # (series, horizon)
+    signed: Mask  # (series,): those that may be negative
+    shocks: Floats  # (series, SHOCKS), for the parts that bring no dependence of their own
+
+    @cached_property
+    def mean(self) -> Floats:
+        mean = np.empty((*self.closed.shape, 1))
+        for rows, prediction in self.parts:
+            mean[rows, :, 0] = prediction.mean
+        return self._bounded(slice(None), mean)[..., 0]
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        scores = np.array([NormalDist().inv_cdf(level) for level in levels])[None, None]
+        out = np.empty((*self.closed.shape, len(levels)))
+
+        def fill(block: slice) -> None:
+            values, order = self._at(block, scores), np.argsort(levels)
+            if (np.diff(values[..., order]) < 0).any():
+                values[..., order] = np.sort(values)
+            out[block] = values
+
+        map_blocks(fill, len(out), max(100_000 // (out.shape[1] * len(levels)), 1))
+        return out
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        series, horizon = self.closed.shape
+        shocks, persistence = self.shocks.copy(), np.full((series, horizon), 0.5, np.float32)
+        for rows, prediction in self.parts:
+            if dependence := prediction.dependence:
+                shocks[rows], persistence[rows] = dependence.shocks, dependence.persistence
+        common = np.random.default_rng([seed, 0]).standard_normal((SHOCKS, 2 * horizon * count), np.float32)
+        walked = np.sqrt(np.arange(1, horizon + 1, dtype=np.float32))[:, None]
+        for block in blocks(series, max(PATH_CELLS // (horizon * count), 1)):
+            loadings, carried = shocks[block], persistence[block, :, None]
+            own = np.random.default_rng([seed, 1, block.start]).standard_normal(
+                (len(loadings), common.shape[1]), np.float32
+            )
+            own *= np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0))
+            lasting, passing = (loadings @ common + own).reshape(-1, 2, horizon, count).swapaxes(0, 1)
+            scores = np.sqrt(carried) * lasting.cumsum(axis=1) / walked + np.sqrt(1 - carried) * passing
+            yield block, self._at(block, scores)
+
+    def _at(self, block: slice, scores: Floats) -> Floats:
+        out = np.empty((*self.closed[block].shape, scores.shape[2]))
+        for rows, prediction in self.parts:
+            within = slice(*np.searchsorted(rows, [block.start, block.stop]))
+            if len(places := rows[within] - block.start):
+                out[places] = prediction.at(within, scores if len(scores) == 1 else scores[places])
+        return self._bounded(block, out)
+
+    def _bounded(self, rows: slice, values: Floats) -> Floats:
+        np.maximum(values, np.where(self.signed[rows], -np.inf, 0)[:, None, None], out=values)
+        values[self.closed[rows]] = 0
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """A distribution known by its draws, and its exact mean."""
+
+    mean: Floats
+    draws: Floats  # (series, horizon, count)
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        return np.moveaxis(np.quantile(self.draws, levels, axis=2), 0, 2)
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        held = self.draws.shape[2]
+        chosen = np.random.default_rng(seed).choice(held, count, replace=count > held)
+        for block in blocks(len(self.draws), max(PATH_CELLS // (self.draws.shape[1] * count), 1)):
+            yield block, self.draws[block][..., chosen]

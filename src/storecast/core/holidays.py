@@ -1,0 +1,44 @@
+"""Public holidays by name."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from storecast.core.arrays import Dates
+from storecast.core.errors import InputError
+
+
+def public_holidays(country: str, first: np.datetime64, last: np.datetime64) -> dict[str, Dates]:
+    """The days of each holiday in these years. `country` is a code such as DE or DE-BY; an empty one has none."""
+    years = np.array([first, last]).astype("M8[Y]").astype(np.int64) + 1970
+    return _holidays(country, int(years[0]), int(years[1])) if country else {}
+
+
+def check_country(country: str) -> None:
+    public_holidays(country, np.datetime64("2020"), np.datetime64("2020"))
+
+
+@lru_cache(maxsize=256)
+def _holidays(country: str, first_year: int, last_year: int) -> dict[str, Dates]:
+    import holidays
+
+    code, _, region = country.upper().partition("-")
+    years = range(first_year, last_year + 1)
+    try:
+        calendar = holidays.country_holidays(code, subdiv=region or None, years=years, language="en_US")
+    except NotImplementedError:
+        raise InputError(
+            f"no public holidays are known for the country {country}.",
+            "Give --country an ISO code such as DE, US or DE-BY, or a column that holds such codes.",
+        ) from None
+    days: dict[str, list[object]] = {}
+    for day in sorted(calendar):
+        for name in calendar.get_list(day):
+            days.setdefault(name, []).append(day)
+    named = {name: np.array(dates, "M8[D]") for name, dates in days.items()}
+    # Easter moves sales wherever Christmas does, though a Sunday is seldom listed as a day off.
+    if any("Christmas" in name for name in named) and not any("Easter" in name for name in named):
+        from dateutil.easter import easter
+
+        named["Easter Sunday"] = np.array([easter(year) for year in years], "M8[D]")
+    return named

@@ -1,0 +1,80 @@
+"""The keys that identify each series, and the attributes that describe it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storecast.core.arrays import Ints, Mask, Rows
+from storecast.core.errors import InputError, suggest
+from storecast.core.notes import EXAMPLES, Note
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One column of text, with a value for each series."""
+
+    name: str
+    values: tuple[str, ...]  # distinct and sorted
+    codes: Ints  # (series,), into `values`
+
+    @classmethod
+    def of(cls, name: str, texts: Sequence[str]) -> "Label":
+        values = tuple(sorted(set(texts)))
+        code_of = {value: code for code, value in enumerate(values)}
+        return cls(name, values, np.array([code_of[text] for text in texts], np.int32))
+
+    def texts(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+    def take(self, rows: Rows) -> "Label":
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    count: int
+    keys: tuple[Label, ...] = ()
+    attributes: tuple[Label, ...] = ()
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, name: str) -> Label:
+        by_name = {label.name: label for label in self.columns}
+        if name not in by_name:
+            raise InputError(f"{name} is not one of the keys or attributes.", suggest(name, by_name))
+        return by_name[name]
+
+    @property
+    def columns(self) -> tuple[Label, ...]:
+        return self.keys + self.attributes
+
+    def take(self, rows: Rows) -> "Labels":
+        keys, attributes = (tuple(label.take(rows) for label in part) for part in (self.keys, self.attributes))
+        return Labels(len(np.arange(self.count)[rows]), keys, attributes)
+
+    def identities(self) -> list[tuple[str, ...]]:
+        """The values of each series' keys."""
+        return list(zip(*(key.texts() for key in self.keys), strict=True)) if self.keys else [()] * self.count
+
+    def grouped(self, names: Sequence[str]) -> tuple["Labels", Ints]:
+        """The distinct combinations of these columns, sorted, and the one that each series is in."""
+        groups = np.zeros(self.count, np.int64)
+        for label in map(self.__getitem__, names):
+            groups = np.unique(groups * len(label.values) + label.codes, return_inverse=True)[1]
+        first = np.unique(groups, return_index=True)[1]
+        return Labels(len(first), tuple(self[name].take(first) for name in names)), groups
+
+    def describe(self, row: int) -> str:
+        return " / ".join(f"{key.name} {key.values[key.codes[row]]}" for key in self.keys)
+
+    def note(self, kind: str, concerned: Mask, message: str) -> tuple[Note, ...]:
+        """A note on the series concerned, or none if there are none. `message` goes on from "3 of 40 series: "."""
+        rows = np.flatnonzero(concerned)
+        if not len(rows):
+            return ()
+        if not self.keys:
+            return (Note(kind, message),)
+        examples = tuple(self.describe(row) for row in rows[:EXAMPLES])
+        return (Note(kind, f"{len(rows):,} of {self.count:,} series: {message}", len(rows), examples),)

@@ -1,0 +1,24 @@
+"""Sizes past which input is refused. Each lies well above real use."""
+
+from storecast.core.errors import InputError
+
+MOST_SERIES = 2_000_000
+MOST_PERIODS = 200_000  # 22 years of hours
+MOST_CELLS = 1_000_000_000  # series x periods
+MOST_HORIZON = 10_000
+MOST_FORECAST_CELLS = 200_000_000  # series x horizon
+MOST_CATEGORIES = 60  # of one influencer
+MOST_EVENTS = 300  # distinct names
+
+
+def check_horizon(series: int, horizon: int) -> None:
+    if not 1 <= horizon <= MOST_HORIZON:
+        raise InputError(
+            f"the horizon is {horizon:,}, and must be from 1 to {MOST_HORIZON:,}.",
+            "It counts the data's own periods: --horizon 16 is 16 weeks of weekly sales.",
+        )
+    if series * horizon > MOST_FORECAST_CELLS:
+        raise InputError(
+            f"{series:,} series over {horizon:,} periods is more than the limit of {MOST_FORECAST_CELLS:,} forecasts.",
+            "Give a shorter --horizon, or forecast a part of the chain at a time.",
+        )

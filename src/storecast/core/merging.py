@@ -1,0 +1,81 @@
+"""Laying new or corrected sales over a panel."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from storecast.core.arrays import Ints
+from storecast.core.errors import InputError
+from storecast.core.influencers import Influencer
+from storecast.core.labels import Label, Labels
+from storecast.core.panel import Panel
+
+
+def merge(older: Panel, newer: Panel) -> Panel:
+    """Every series and period of either panel, from `newer` where that has a value."""
+    offset = _offset(older, newer)
+    start, stop = min(offset, 0), max(older.periods, offset + newer.periods)
+    identities = sorted({*older.labels.identities(), *newer.labels.identities()})
+    old_rows, new_rows = (_rows_of(identities, panel.labels) for panel in (older, newer))
+
+    sales = np.full((len(identities), stop - start), np.nan)
+    closed = np.zeros(sales.shape, bool)
+    for panel, rows, first in ((older, old_rows, -start), (newer, new_rows, offset - start)):
+        cells = np.s_[rows >= 0, first : first + panel.periods]
+        their_sales, their_closed = panel.sales[rows[rows >= 0]], panel.closed[rows[rows >= 0]]
+        given = ~np.isnan(their_sales) | their_closed
+        sales[cells] = np.where(given, their_sales, sales[cells])
+        closed[cells] = np.where(given, their_closed, closed[cells])
+
+    def label(old: Label, new: Label | None) -> Label:
+        old_texts, new_texts = [*old.texts(), ""], new.texts() if new else []
+        pairs = zip(old_rows.tolist(), new_rows.tolist(), strict=True)
+        return Label.of(old.name, [new_texts[n] if new and n >= 0 else old_texts[o] for o, n in pairs])
+
+    def influencer(old: Influencer, new: Influencer | None) -> Influencer:
+        if new is None:
+            return old.shifted(start).overlaid(old.shifted(start), old_rows, old_rows)
+        return old.shifted(start).overlaid(new.shifted(start - offset), new_rows, old_rows)
+
+    new_labels = {each.name: each for each in newer.labels.columns}
+    new_influencers = {each.name: each for each in newer.influencers}
+    keys, attributes = (
+        tuple(label(old, new_labels.get(old.name)) for old in part)
+        for part in (older.labels.keys, older.labels.attributes)
+    )
+    country = older.country and label(older.country, newer.country)
+    if country and older.country and not newer.country and len(older.country.values) == 1:
+        country = replace(older.country, codes=np.zeros(len(identities), np.int32))
+    return Panel(
+        older.calendar.starting_at(start),
+        Labels(len(identities), keys, attributes),
+        sales,
+        closed,
+        tuple(influencer(old, new_influencers.get(old.name)) for old in older.influencers),
+        older.opening and influencer(older.opening, newer.opening),
+        country,
+        newer.notes,
+    )
+
+
+def _offset(older: Panel, newer: Panel) -> int:
+    """Where the newer panel starts on the older one's calendar, if the two fit together."""
+    old_keys, new_keys = (", ".join(key.name for key in panel.labels.keys) or "none" for panel in (older, newer))
+    if old_keys != new_keys:
+        raise InputError(
+            f"the model was fitted with the keys {old_keys}, and the new sales have {new_keys}.",
+            "Read them with the same --keys.",
+        )
+    offset = int(older.calendar.positions(newer.calendar.dates(0, 1))[0])
+    if older.calendar.starting_at(offset) != newer.calendar:
+        raise InputError(
+            f"the model was fitted on {older.calendar.step}s dated like {older.calendar.date(0)}, "
+            f"and the new sales are {newer.calendar.step}s dated like {newer.calendar.date(0)}.",
+            "Date them in the same way, or fit a new model.",
+        )
+    return offset
+
+
+def _rows_of(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
+    row_of = {identity: row for row, identity in enumerate(labels.identities())}
+    return np.array([row_of.get(identity, -1) for identity in identities])

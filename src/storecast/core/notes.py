@@ -1,0 +1,23 @@
+"""What a result says about the guesses, repairs and fallbacks behind it."""
+
+from dataclasses import dataclass
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: str
+    message: str
+    count: int = 1
+    examples: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.examples:
+            return self.message
+        more = ", ..." if self.count > len(self.examples) else ""
+        return f"{self.message} ({', '.join(self.examples)}{more})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"

@@ -1,0 +1,68 @@
+"""The one form of input: every series on one calendar."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask, Rows
+from storecast.core.calendar import Calendar
+from storecast.core.errors import InputError
+from storecast.core.influencers import Influencer
+from storecast.core.labels import Label, Labels
+from storecast.core.notes import Note, counted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel:
+    calendar: Calendar
+    labels: Labels
+    sales: Floats  # (series, periods), NaN where unknown or closed
+    closed: Mask  # (series, periods)
+    influencers: tuple[Influencer, ...] = ()
+    opening: Influencer | None = None  # as the user declared it, and so known ahead: 1 open, 0 closed
+    country: Label | None = None  # whose public holidays each series keeps
+    notes: tuple[Note, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.sales)
+
+    def __repr__(self) -> str:
+        span = f"{self.calendar.date(0)} to {self.calendar.date(self.periods - 1)}"
+        return f"<Panel: {len(self):,} series, {counted(self.periods, self.calendar.step)}, {span}>"
+
+    @property
+    def periods(self) -> int:
+        return int(self.sales.shape[1])
+
+    def take(self, rows: Rows) -> "Panel":
+        return replace(
+            self,
+            labels=self.labels.take(rows),
+            sales=self.sales[rows],
+            closed=self.closed[rows],
+            influencers=tuple(influencer.take(rows) for influencer in self.influencers),
+            opening=self.opening and self.opening.take(rows),
+            country=self.country and self.country.take(rows),
+        )
+
+    def until(self, periods: int) -> "Panel":
+        """The first periods' sales. What is known ahead stays, and so do series that have not begun."""
+        return replace(self, sales=self.sales[:, :periods], closed=self.closed[:, :periods])
+
+    def periods_until(self, cutoff: np.datetime64) -> int:
+        periods = self.calendar.periods_until(cutoff)
+        if not 0 < periods <= self.periods:
+            first, last = self.calendar.date(0), self.calendar.date(self.periods - 1)
+            raise InputError(
+                f"the cutoff {cutoff} lies outside the sales, which run from {first} to {last}.",
+                "Give a cutoff between those dates.",
+            )
+        return periods
+
+    def begun(self) -> Mask:
+        """The series of which anything is known."""
+        begun: Mask = ~np.isnan(self.sales).all(axis=1) | self.closed.any(axis=1)
+        return begun
+
+    def noting(self, *notes: Note) -> "Panel":
+        return replace(self, notes=self.notes + notes)

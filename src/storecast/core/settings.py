@@ -1,0 +1,34 @@
+"""Settings, declared once as typed fields. Flags, keywords and reference docs all come from the declaration."""
+
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from storecast.core.errors import InputError, suggest
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name, fields = str(fault["loc"][0]), type(self).model_fields
+            if name not in fields:
+                raise InputError(f"there is no setting called {name}.", suggest(name, fields)) from None
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            raise InputError(f"{name} cannot be {fault['input']}: {reason}.", fields[name].description or "") from None
+
+
+def split_commas(value: Any) -> Any:
+    """Lets `"a,b"`, `["a,b"]` and `["a", "b"]` all mean the same."""
+    if value is None:
+        return None
+    items = value if isinstance(value, list | tuple) else [value]
+    parts = [part for item in items for part in (item.split(",") if isinstance(item, str) else [item])]
+    return tuple(part.strip() if isinstance(part, str) else part for part in parts if part != "")
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]

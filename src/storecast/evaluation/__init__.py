@@ -1,0 +1,1 @@
+"""Rolling backtests and their metrics."""

@@ -1,0 +1,21 @@
+"""The models. `storecast.models.Structural` and the like load on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+from storecast.models.registry import MODELS, model_class
+
+if TYPE_CHECKING:
+    from storecast.models.seasonal_naive import SeasonalNaive as SeasonalNaive
+    from storecast.models.structural.model import Structural as Structural
+
+_NAMES = {home.rpartition(":")[2]: name for name, home in MODELS.items()}
+
+
+def __getattr__(attribute: str) -> Any:
+    if attribute not in _NAMES:
+        raise AttributeError(f"module 'storecast.models' has no attribute {attribute!r}")
+    return model_class(_NAMES[attribute])
+
+
+def __dir__() -> list[str]:
+    return list(_NAMES)

@@ -1,0 +1,61 @@
+"""What a model is made of: its settings, and what it learns from a panel."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from storecast.core.arrays import Floats, PerSeries, Rows
+from storecast.core.distributions import Dependence, Prediction
+from storecast.core.panel import Panel
+from storecast.core.settings import Settings
+from storecast.models.registry import registered_name
+
+if TYPE_CHECKING:
+    from storecast.models.fitted import FittedModel
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt(PerSeries, ABC):
+    """What a model keeps of a fit: a frozen dataclass of arrays, which can be saved as it is."""
+
+    @abstractmethod
+    def predict(self, panel: Panel) -> Prediction:
+        """The horizon, under the values ahead of the panel's influencers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Learnt):
+    """A mean and a standard deviation for each series and date: all that a simple model has to learn."""
+
+    mean: Floats  # (series, horizon)
+    spread: Floats  # (series, horizon)
+    dependence: Dependence | None = None
+
+    def predict(self, panel: Panel) -> Prediction:
+        return self
+
+    def at(self, rows: Rows, scores: Floats) -> Floats:
+        return self.mean[rows, :, None] + self.spread[rows, :, None] * scores
+
+
+class Model(Settings, ABC):
+    """A model's settings. A subclass declares its fields, and implements `learn`."""
+
+    @property
+    def name(self) -> str:
+        return registered_name(type(self)) or type(self).__name__
+
+    @abstractmethod
+    def learn(self, panel: Panel, horizon: int) -> Learnt:
+        """Learn from series that are long enough, vary and still sell. Closed periods are NaN."""
+
+    def relearn(self, panel: Panel, horizon: int, earlier: Any) -> Learnt:
+        """Learn from more sales. A model that pools overrides this, to keep what it pooled in `earlier`."""
+        return self.learn(panel, horizon)
+
+    def fit(self, panel: Panel, horizon: int | None = None) -> "FittedModel":
+        from storecast.models.fitted import fit
+
+        return fit(self, panel, horizon)

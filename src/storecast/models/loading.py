@@ -1,0 +1,55 @@
+"""Opening a saved model. The file names a registered model, and never code to import."""
+
+import json
+from dataclasses import is_dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+from zipfile import BadZipFile
+
+import numpy as np
+
+from storecast.core.errors import InputError
+from storecast.models.base import Learnt, Model
+from storecast.models.fitted import FittedModel
+from storecast.models.registry import model_class
+from storecast.models.saving import FORMAT
+
+
+def load(path: str | Path) -> FittedModel:
+    """A model that `save` or `--save` wrote."""
+    if not Path(path).is_file():
+        raise InputError(f"there is no saved model {path}.", "Write one with --save.")
+    try:
+        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            members = dict(archive)
+        manifest = json.loads(
+            members["manifest"].tobytes(), object_hook=lambda v: members[str(v["$array"])] if "$array" in v else v
+        )
+        if manifest["format"] <= FORMAT:
+            model = model_class(manifest["model"])
+            actual = {Model: model, Learnt: get_type_hints(model.learn)["return"]}
+            fitted: FittedModel = _build(FittedModel, manifest["fitted"], actual)
+            return fitted
+    except InputError:
+        raise
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not a saved model, or is damaged.", "Fit the model again, with --save.") from None
+    raise InputError(
+        f"{path} has format {manifest['format']}, and this storecast reads up to {FORMAT}.", "Upgrade storecast."
+    )
+
+
+def _build(declared: Any, value: Any, actual: dict[Any, Any]) -> Any:
+    """`value` as the type that the code declares for it."""
+    if value is None or isinstance(value, np.ndarray):
+        return value
+    if get_origin(declared) is UnionType:
+        declared = next(option for option in get_args(declared) if option is not NoneType)
+    if get_origin(declared) is tuple:
+        return tuple(_build(get_args(declared)[0], item, actual) for item in value)
+    kind = actual.get(declared, declared)
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{name: _build(hints[name], item, actual) for name, item in value.items()})
+    return kind(**value) if declared is Model else value

@@ -1,0 +1,27 @@
+"""The names of the models. A model's module is imported only when it is asked for."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from storecast.core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from storecast.models.base import Model
+
+DEFAULT = "structural"
+MODELS = {
+    "structural": "storecast.models.structural.model:Structural",
+    "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
+}
+
+
+def model_class(name: str) -> "type[Model]":
+    if name not in MODELS:
+        raise InputError(f"there is no model called {name}.", suggest(name, MODELS))
+    found: type[Model] = resolve_name(MODELS[name])
+    return found
+
+
+def registered_name(kind: type) -> str | None:
+    home = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for name in MODELS if MODELS[name] == home), None)

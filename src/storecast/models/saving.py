@@ -1,0 +1,40 @@
+"""Saved models: one zip file of NumPy arrays, with a JSON manifest that says how they fit together."""
+
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from storecast.core.atomic import replacing
+from storecast.core.errors import InputError
+from storecast.core.settings import Settings
+from storecast.models.registry import registered_name
+
+if TYPE_CHECKING:
+    from storecast.models.fitted import FittedModel
+
+FORMAT = 1
+
+
+def save(fitted: "FittedModel", path: Path) -> None:
+    name = registered_name(type(fitted.model))
+    if name is None:
+        raise InputError(f"{fitted.model.name} cannot be saved.", "Only the models that `storecast models` lists can.")
+    arrays: dict[int, Any] = {}  # by identity, so that an array held twice is stored once
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays.setdefault(id(value), value)
+            return {"$array": list(arrays).index(id(value))}
+        if isinstance(value, Settings):
+            return value.model_dump(mode="json")
+        if is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in fields(value)}
+        return value.item()
+
+    manifest = json.dumps({"format": FORMAT, "model": name, "fitted": fitted}, default=encode)
+    members = {str(number): array for number, array in enumerate(arrays.values())}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **members)

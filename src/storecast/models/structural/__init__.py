@@ -1,0 +1,1 @@
+"""Bayesian structural time series, by closed-form variational inference."""

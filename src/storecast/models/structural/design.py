@@ -1,0 +1,157 @@
+"""The columns that all series on a calendar share: trend, seasons and public holidays."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from storecast.core.arrays import Dates, Floats, Ints
+from storecast.core.calendar import Calendar, weekdays
+from storecast.core.holidays import public_holidays
+from storecast.core.panel import Panel
+from storecast.core.steps import DAYS_A_YEAR, Step
+from storecast.models.structural.knobs import K
+
+YEARLY_HARMONICS: dict[Step, int] = {"hour": 8, "day": K.get("yd", 12), "week": 26, "month": 6, "quarter": 2, "year": 0}
+PLAIN_HARMONICS = 30
+RUN_UP_DAYS, AFTERMATH_DAYS = K.get("ru", 3), K.get("af", 3)
+
+
+class Block(IntEnum):
+    """Columns whose effects share a prior."""
+
+    LINE = 0
+    YEAR = 1
+    MONTH = 2
+    WEEK = 3
+    DAY = 4
+    HOLIDAYS = 5
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    block: Block
+    values: Floats
+    order: int = 1  # of a harmonic
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A matrix for each country. Its columns are the level and the slope, then the effects, then the change points."""
+
+    matrix: Floats  # (countries, periods + horizon, columns)
+    country_of: Ints  # (series,)
+    names: tuple[tuple[str, ...], ...]  # (countries, columns before the change points)
+    block: Ints  # (columns before the change points,)
+    order: Floats  # likewise
+    knots: Floats  # (change points,), in periods
+    periods: int
+
+    @property
+    def fixed(self) -> int:
+        return len(self.block)
+
+
+def build_design(panel: Panel, horizon: int, changepoints: int, harmonics: int | None, plain: bool) -> Design:
+    calendar, periods = panel.calendar, panel.periods
+    edges = calendar.edges(0, periods + horizon)
+    # Time is 0 now and -1 at the start, and a change point bends the line before it, so "level" and "slope" are today's.
+    time = (np.arange(periods + horizon) - (periods - 1)) / periods
+    knots = np.linspace(0, periods - 1, min(changepoints, periods // 2) + 2)[1:-1]
+    hinges = np.maximum(knots - np.arange(periods + horizon)[:, None], 0) / periods
+    if harmonics is None:
+        harmonics = PLAIN_HARMONICS if plain else YEARLY_HARMONICS[calendar.step]
+    shared = [Column("level", Block.LINE, np.ones_like(time)), Column("slope", Block.LINE, time)]
+    shared += _seasons(calendar, edges, periods, harmonics, plain)
+
+    countries, country_of = ("",), np.zeros(len(panel), np.int64)
+    if panel.country:
+        codes, country_of = np.unique(panel.country.codes, return_inverse=True)
+        countries = tuple(panel.country.values[code] for code in codes)
+    pulses = [_holidays(country, calendar, edges, periods, plain) for country in countries]
+    padding = Column("", Block.HOLIDAYS, np.zeros_like(time))
+    columns = [shared + own + [padding] * (max(map(len, pulses)) - len(own)) for own in pulses]
+    return Design(
+        np.stack([np.column_stack([*(column.values for column in each), hinges]) for each in columns]),
+        country_of,
+        tuple(tuple(column.name for column in each) for each in columns),
+        np.array([column.block for column in columns[0]], np.int64),
+        np.array([column.order for column in columns[0]], np.float64),
+        knots,
+        periods,
+    )
+
+
+def _seasons(calendar: Calendar, edges: Dates, periods: int, harmonics: int, plain: bool) -> list[Column]:
+    step, span = calendar.step, periods * calendar.facts.days
+    days = edges.astype(np.int64) / 24
+    middle = (days[:-1] + days[1:]) / 2
+    columns: list[Column] = []
+    if span >= 360:
+        by_month = calendar.facts.unit == "M"
+        phase = edges[:-1].astype("M8[M]").astype(np.int64) / 12 if by_month else middle / DAYS_A_YEAR
+        most = int(calendar.periods_a_year / 2 + 1e-6)
+        columns += _fourier("year", Block.YEAR, phase, range(1, min(harmonics, most) + 1))
+    if step in ("day", "week") and span >= 180 and not plain and K.get("mo", 6):
+        # Paydays. A week sees only the slowest waves of a month.
+        months = (edges[:-1] + (edges[1] - edges[0]) // 2).astype("M8[M]")
+        first, following = (month.astype("M8[D]").astype(np.int64) for month in (months, months + 1))
+        orders = range(1, 1 + (K.get("mo", 6) if step == "day" else K.get("mw", 2)))
+        columns += _fourier("month", Block.MONTH, (middle - first) / (following - first), orders)
+    if step in ("hour", "day") and span >= 7:
+        orders = range(1, 4) if step == "day" else [order for order in range(1, 32) if order % 7]
+        columns += _fourier("week", Block.WEEK, days[:-1] / 7, orders)
+    if step == "hour":
+        columns += _fourier("day", Block.DAY, days[:-1], range(1, 13))
+    if step == "month" and span >= 720 and not plain:
+        columns += _trading_days(edges)
+    return columns
+
+
+def _fourier(name: str, block: Block, phase: Floats, orders: range | list[int]) -> list[Column]:
+    turn = np.exp(2j * np.pi * (phase % 1))
+    wave, columns = np.ones_like(turn), []
+    for order in range(1, max(orders, default=0) + 1):
+        wave = wave * turn
+        if order in orders:
+            columns += [Column(f"{name} cos {order}", block, wave.real, order)]
+            columns += [Column(f"{name} sin {order}", block, wave.imag, order)]
+    return [column for column in columns if np.abs(column.values).max() > 1e-6]
+
+
+def _trading_days(edges: Dates) -> list[Column]:
+    """A month as the mean of its days' weekly season, so that a fifth Saturday counts. And the leap day."""
+    days = np.arange(edges[0].astype("M8[D]"), edges[-1].astype("M8[D]"))
+    starts, lengths = (edges[:-1].astype("M8[D]") - days[0]).astype(np.int64), np.diff(edges).astype(np.int64) / 24
+    columns = [
+        Column(daily.name, Block.WEEK, np.add.reduceat(daily.values, starts) / lengths)
+        for daily in _fourier("week", Block.WEEK, weekdays(days) / 7, range(1, 4))
+    ]
+    return [*columns, Column("leap day", Block.WEEK, (lengths == 29) / 28.0)]
+
+
+def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int, plain: bool) -> list[Column]:
+    """A pulse for each holiday, and for the days before and after it: the share of those days in each period."""
+    if calendar.step == "year":
+        return []
+    hours, margin = edges.astype(np.int64), np.timedelta64(14, "D")
+    windows = {"": (0, 1)}
+    if not plain:
+        reach = 7 if calendar.step not in ("hour", "day") else RUN_UP_DAYS
+        windows |= {" run-up": (-reach, 0), " aftermath": (1, 1 + AFTERMATH_DAYS)}
+        if calendar.step == "day" and K.get("eve", 1):
+            windows |= {" eve": (-1, 0), " run-up": (-K.get("ru", 8), -1)}
+    columns = []
+    for name, dates in public_holidays(country, edges[0] - margin, edges[-1] + margin).items():
+        if calendar.facts.unit == "M" and len({*(dates.astype("M8[M]").astype(np.int64) % 12)}) == 1 and len(dates) > 1:
+            continue  # always in the same month, so it is part of the season
+        for suffix, (first, last) in windows.items():
+            if suffix and ("observed" in name or (calendar.step == "week" and suffix == " aftermath" and not K.get("wa", 0))):
+                continue
+            starts, ends = (24 * (dates.astype(np.int64)[:, None] + day) for day in (first, last))
+            covered = (np.minimum(ends, hours[1:]) - np.maximum(starts, hours[:-1])).clip(0).sum(axis=0)
+            if covered[:periods].any():
+                whole = np.minimum(np.diff(hours), 24 * (last - first))
+                columns.append(Column(name + suffix, Block.HOLIDAYS, covered / whole))
+    return columns

@@ -1,0 +1,70 @@
+"""Fitting the structural model to a panel: scale each series, pool the groups, then fit each series by itself."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from storecast.core.arrays import Floats
+from storecast.core.distributions import Dependence
+from storecast.core.panel import Panel
+from storecast.core.threads import map_blocks
+from storecast.models.structural.design import build_design
+from storecast.models.structural.effects import Effects
+from storecast.models.structural.learnt import LearntStructural, Pool
+from storecast.models.structural.outliers import screen
+from storecast.models.structural.pooling import group_priors, pool_groups
+from storecast.models.structural.projection import project
+from storecast.models.structural.regression import Regression, Series
+from storecast.models.structural.scale import scale_panel
+
+if TYPE_CHECKING:
+    from storecast.models.structural.model import Structural
+
+BLOCK_CELLS = 400_000
+
+
+def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None) -> LearntStructural:
+    """`pool` is that of an earlier fit, to be kept."""
+    scaled = scale_panel(panel, model.plain)
+    effects = Effects.of(panel)
+    design = build_design(panel, horizon, model.changepoints, model.harmonics, model.plain)
+    regression = Regression.of(panel.calendar, design, scaled.z, effects, model.plain)
+    if not model.plain:
+        pool = pool or pool_groups(panel, scaled, effects, regression)
+    group_of, group_means = group_priors(pool, panel, regression)
+    shapes = regression.shapes(group_means, design.country_of[np.unique(group_of, return_index=True)[1]])
+    length = panel.periods + horizon
+
+    def fit_block(rows: slice) -> tuple[Floats, ...]:
+        z, floor = scaled.z[rows], scaled.floor[rows]
+        weight, spread = screen(z, shapes, group_of[rows], np.full(len(z), np.inf) if model.plain else floor)
+        columns = effects.columns(panel, rows, 0, length)
+        series = Series(z, weight, spread, floor, columns, design.country_of[rows], group_means[group_of[rows]])
+        solution = regression.solve(series)
+        posterior = solution.posterior
+        kept = posterior.mean, np.sqrt(posterior.bend_variance), posterior.cross, posterior.covariance
+        return *kept, *project(regression, solution, model.damping)
+
+    size = int(np.clip(BLOCK_CELLS // (length * (3 + len(effects.kinds))), 1, 256))
+    parts = map_blocks(fit_block, len(panel), size, "Fitting")
+    means, bend_spread, cross, covariance, centre, variance, persistence, shocks = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
+    gaussian = regression.own + design.fixed
+    return LearntStructural(
+        periods=panel.periods,
+        scale=scaled.scale,
+        effects=effects,
+        pool=pool,
+        names=regression.names,
+        country=design.country_of,
+        coefficients=means[:, :gaussian],
+        knots=tuple(design.knots.tolist()),
+        bends=means[:, gaussian:] / panel.periods,
+        bend_spread=bend_spread / panel.periods,
+        centre=centre,
+        variance=variance,
+        cross=cross,
+        covariance=covariance,
+        dependence=Dependence(shocks, persistence.astype(np.float32)),
+    )

@@ -1,0 +1,125 @@
+"""Where each series stands now: a Kalman filter over what the seasons and the influencers leave.
+
+    uₜ = ℓₜ + dt + aₜ + εₜ,   ℓₜ = ℓₜ₋₁ + N(0, qσ²),   aₜ = φaₜ₋₁ + N(0, v(1 - φ²)σ²),   εₜ ~ N(0, σ²)
+
+A grid of (q, φ, v) runs side by side, in vector lanes, and the forecasts are averaged by their likelihood. The drift
+d comes from passing time itself through the same filter, and regressing one set of errors on the other.
+"""
+
+from math import exp, log
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats
+from storecast.core.compiled import kernel
+
+_WANDERS = (0.0, 0.001, 0.005, 0.025, 0.1, 0.4, 1.5, 10.0)  # q
+_ECHOES = ((0.0, 0.0), (0.5, 2.0), (0.85, 0.4), (0.8, 5.0))  # φ and v
+WANDER, PHI, ECHO = np.array([(q, phi, v) for q in _WANDERS for phi, v in _ECHOES]).T.copy()
+LOG_PRIOR = -(np.log((WANDER + 3e-4) / 0.05) ** 2) / 8
+LANES = len(WANDER)
+TEMPER = 0.5  # the likelihood judges one step ahead, and is trusted less for a whole horizon
+RECENT = 0.85  # the weight of recent errors in σ², beside that of all errors
+DRIFT_DOUBT = 4.0  # a drift is half believed at this squared t-statistic
+
+# The rows of the state. TIME and TIME_ECHO are the filter's errors on time; P, C and R make up the covariance of ℓ
+# and a; EE, EX and XX sum products of the errors on u and on time; PRODUCT and LOG_PRODUCT hold the determinant.
+LEVEL, AR, TIME, TIME_AR, P, C, R, EE, EX, XX, RECENT_EE, PRODUCT, LOG_PRODUCT = range(13)
+
+
+class Standing(NamedTuple):
+    mean: Floats  # (series, horizon), without the drift to come
+    variance: Floats  # (series, horizon), likewise
+    lasting: Floats  # (series, horizon): the part of the variance that is the level's
+    drift: Floats  # (series,), a period
+    drift_variance: Floats  # (series,)
+    wander: Floats  # (series,): qσ²
+    errors: Floats  # (series, periods), one step ahead; NaN where unknown
+
+
+def follow(u: Floats, horizon: int, memory: float, usual_drift: float) -> Standing:
+    """`u` is NaN where unknown. An error's weight in σ² halves in `memory` periods."""
+    mean, variance, lasting = np.zeros((3, len(u), horizon))
+    drift, drift_variance, wander = np.zeros((3, len(u)))
+    standing = Standing(mean, variance, lasting, drift, drift_variance, wander, np.full(u.shape, np.nan))
+    _follow(u, 0.5 ** (1 / memory), usual_drift**2, standing)
+    return standing
+
+
+@kernel
+def _filter(u: Floats, start: int, keep: float, errors: Floats) -> tuple[Floats, float, float]:
+    """The last state, in units of σ² and relative to the first value; the errors' count; and their recent weight."""
+    state = np.zeros((13, LANES))
+    for i in range(LANES):
+        state[P, i], state[C, i], state[R, i], state[PRODUCT, i] = 1 + ECHO[i], -ECHO[i], ECHO[i], 1
+    count = recent_count = 0.0
+    for t in range(start + 1, len(u)):
+        value, seen, fade = (u[t] - u[start], 1.0, keep) if u[t] == u[t] else (0.0, 0.0, 1.0)
+        for i in range(LANES):
+            phi = PHI[i]
+            level, ar, time, time_ar = state[LEVEL, i], phi * state[AR, i], state[TIME, i] + 1, phi * state[TIME_AR, i]
+            p, c, r = state[P, i] + WANDER[i], phi * state[C, i], phi**2 * (state[R, i] - ECHO[i]) + ECHO[i]
+            f = p + 2 * c + r + 1
+            precision, e, x = seen / f, value - level - ar, time + time_ar
+            k, g = (p + c) * precision, (c + r) * precision
+            state[LEVEL, i], state[AR, i] = level + k * e, ar + g * e
+            state[TIME, i], state[TIME_AR, i] = time - k * x, time_ar - g * x
+            state[P, i], state[C, i], state[R, i] = p - k * (p + c), c - k * (c + r), r - g * (c + r)
+            state[EE, i] += e * e * precision
+            state[EX, i] += e * x * precision
+            state[XX, i] += x * x * precision
+            state[RECENT_EE, i] = fade * state[RECENT_EE, i] + e * e * precision
+            state[PRODUCT, i] *= 1 + seen * (f - 1)
+            errors[t, i] = e
+        count, recent_count = count + seen, fade * recent_count + seen
+        if t % 128 == 127 or t == len(u) - 1:
+            for i in range(LANES):
+                state[LOG_PRODUCT, i], state[PRODUCT, i] = state[LOG_PRODUCT, i] + log(state[PRODUCT, i]), 1
+    return state, max(count, 1.0), max(recent_count, 1.0)
+
+
+@kernel
+def _follow(u: Floats, keep: float, usual_drift_squared: float, out: Standing) -> None:
+    errors = np.empty((u.shape[1], LANES))
+    drift, doubt, noise, chance = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
+    for series in range(len(u)):
+        start = 0
+        while start < u.shape[1] - 1 and u[series, start] != u[series, start]:
+            start += 1
+        state, count, recent_count = _filter(u[series], start, keep, errors)
+        best = 0
+        for i in range(LANES):
+            raw = state[EX, i] / (state[XX, i] + 1e-12)
+            explained = raw * state[EX, i]
+            error = (max(state[EE, i] - explained, 0.0) / max(count - 1, 1.0) + 1e-18) / (state[XX, i] + 1e-12)
+            prior = min(raw**2, usual_drift_squared) / DRIFT_DOUBT
+            kept = prior / (prior + error)
+            drift[i], doubt[i] = kept * raw, min(error * max(kept, 0.5), usual_drift_squared)
+            squares = max(state[EE, i] - kept * (2 - kept) * explained, 0.0) + 1e-18
+            recent = state[RECENT_EE, i] / (state[EE, i] + 1e-18) * count / recent_count
+            noise[i] = squares / count * (RECENT * recent + 1 - RECENT)
+            chance[i] = LOG_PRIOR[i] - TEMPER / 2 * (count * log(squares) + state[LOG_PRODUCT, i] - log(1 - kept + 1e-9))
+            best = i if chance[i] > chance[best] else best
+        top, total = chance[best], 0.0
+        for i in range(LANES):
+            chance[i] = exp(chance[i] - top)
+            total += chance[i]
+        fade = np.ones(LANES)
+        for h in range(out.mean.shape[1]):
+            mean = lasting = passing = 0.0
+            for i in range(LANES):
+                fade[i] *= PHI[i] if fade[i] > 1e-9 else 0.0
+                lag = state[TIME, i] + fade[i] * state[TIME_AR, i]
+                mean += chance[i] * (state[LEVEL, i] + fade[i] * state[AR, i] + drift[i] * lag)
+                lasting += chance[i] * noise[i] * (state[P, i] + (h + 1) * WANDER[i])
+                echo = 2 * fade[i] * state[C, i] + fade[i] ** 2 * (state[R, i] - ECHO[i]) + ECHO[i]
+                passing += chance[i] * noise[i] * (echo + 1)
+            out.mean[series, h] = u[series, start] + mean / total
+            out.lasting[series, h], out.variance[series, h] = lasting / total, (lasting + passing) / total
+        for i in range(LANES):
+            out.drift[series] += chance[i] * drift[i] / total
+            out.drift_variance[series] += chance[i] * doubt[i] / total
+            out.wander[series] += chance[i] * noise[i] * WANDER[i] / total
+        for t in range(start + 1, u.shape[1]):
+            out.errors[series, t] = errors[t, best] if u[series, t] == u[series, t] else np.nan

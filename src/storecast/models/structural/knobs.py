@@ -1,0 +1,2 @@
+import json, os
+K = json.loads(os.environ.get("K", "{}"))

@@ -1,0 +1,51 @@
+"""What the structural model keeps of a fit, and the forecast that follows from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints
+from storecast.core.distributions import Dependence
+from storecast.core.panel import Panel
+from storecast.models.base import Learnt
+from storecast.models.structural.effects import Effects
+from storecast.models.structural.unscaling import Scale, ScaledNormal
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The effects of each group's average series, toward which its members' are shrunk."""
+
+    grouping: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]  # each one's country, and its values of the grouping unless it is all of it
+    names: tuple[tuple[str, ...], ...]  # of each one's coefficients
+    means: Floats  # (groups, coefficients)
+
+
+@dataclass(frozen=True, eq=False)
+class LearntStructural(Learnt):
+    """Everything is on the model's scale, where a small number is a share of the series' size."""
+
+    periods: int
+    scale: Scale
+    effects: Effects
+    pool: Pool | None
+    names: tuple[tuple[str, ...], ...]  # of the coefficients, for each country
+    country: Ints  # (series,)
+    coefficients: Floats  # (series, coefficients), the effects first
+    knots: tuple[float, ...]  # the candidate change points, in periods
+    bends: Floats  # (series, knots): the change in slope a period
+    bend_spread: Floats  # (series, knots): its standard deviation
+    centre: Floats  # (series, horizon), with the planned effects at 0
+    variance: Floats  # (series, horizon), likewise
+    cross: Floats  # (series, horizon, planned): the centre's covariance with the planned coefficients
+    covariance: Floats  # (series, planned, planned)
+    dependence: Dependence
+
+    def predict(self, panel: Panel) -> ScaledNormal:
+        planned, stop = self.effects.planned, self.periods + self.centre.shape[1]
+        plan = self.effects.columns(panel, slice(None), self.periods, stop, planned)
+        centre = self.centre + np.einsum("sj,sjh->sh", self.coefficients[:, :planned], plan)
+        moved = 2 * self.cross.transpose(0, 2, 1) + np.einsum("sjk,skh->sjh", self.covariance, plan)
+        variance = np.maximum(self.variance + (moved * plan).sum(axis=1), 0)
+        return ScaledNormal.of(self.scale, centre, np.sqrt(variance), self.dependence)

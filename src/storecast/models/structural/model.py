@@ -1,0 +1,33 @@
+"""The settings of the structural model."""
+
+from pydantic import Field
+
+from storecast.core.panel import Panel
+from storecast.models.base import Model
+from storecast.models.structural.learnt import LearntStructural
+
+
+class Structural(Model):
+    """Trend with change points, seasons, holidays and influencers, by variational Bayesian inference."""
+
+    changepoints: int = Field(
+        default=15, ge=0, le=100, description="Dates, evenly spread over the history, at which the trend may bend."
+    )
+    harmonics: int | None = Field(
+        default=None, ge=0, le=100, description="Fourier pairs in the yearly season. By default, what suits the step."
+    )
+    damping: float = Field(
+        default=0.6, gt=0, le=1, description="The share of the trend's slope that is left after a year."
+    )
+    plain: bool = Field(
+        default=False,
+        description="The textbook model: additive, undamped, with independent Gaussian noise and no pooling.",
+    )
+
+    def learn(self, panel: Panel, horizon: int) -> LearntStructural:
+        return self.relearn(panel, horizon, None)
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntStructural | None) -> LearntStructural:
+        from storecast.models.structural.fitting import fit_panel
+
+        return fit_panel(self, panel, horizon, earlier.pool if earlier else None)

@@ -1,0 +1,161 @@
+"""Groups of series that move alike, and the average series of each."""
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints
+from storecast.core.compiled import kernel
+from storecast.core.labels import Label, Labels
+from storecast.core.panel import Panel
+from storecast.core.threads import map_blocks
+from storecast.models.structural.effects import Effects
+from storecast.models.structural.learnt import Pool
+from storecast.models.structural.outliers import screen
+from storecast.models.structural.regression import Regression, Series
+from storecast.models.structural.scale import Scaled
+
+FEWEST_MEMBERS = 3
+MOST_MEMBERS = 100  # more would add little to an average
+ROUNDS = 4  # of alternating between the members' levels and their shape
+SAMPLE_CELLS = 150_000  # on which the grouping is chosen
+
+
+def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regression) -> Pool | None:
+    """Fit each group's average series. Groups lie within a country, and one that is too small takes the country's."""
+    if len(panel) < FEWEST_MEMBERS:
+        return None
+    grouping = _choose_grouping(panel.labels, scaled.z, panel.calendar.facts.season)
+    identities, group_of = _groups(panel, grouping)
+    sizes, country_of = np.bincount(group_of), regression.design.country_of
+    members: dict[tuple[str, ...], Ints] = {}
+    for identity, rows in zip(identities, np.split(group_of.argsort(kind="stable"), sizes.cumsum()), strict=False):
+        if len(rows) < FEWEST_MEMBERS:
+            identity, rows = identity[:1], members.get(identity[:1], np.flatnonzero(country_of == country_of[rows[0]]))
+        if len(rows) >= FEWEST_MEMBERS:
+            members[identity] = rows
+    if not members:
+        return None
+    samples = [rows[:: -(-len(rows) // MOST_MEMBERS)] for rows in members.values()]
+    countries = country_of[[rows[0] for rows in samples]]
+    length, flat = regression.design.matrix.shape[1], np.zeros((1, panel.periods))
+
+    def unweighed(z: Floats) -> tuple[Floats, Floats]:
+        return screen(z, flat, np.zeros(len(z), np.int64), np.full(len(z), np.inf))
+
+    def fit_groups(block: slice) -> Floats:
+        rows = np.concatenate(samples[block])
+        z, edges = scaled.z[rows], np.cumsum([0, *map(len, samples[block])])
+        shapes, columns = _averages(z, effects.columns(panel, rows, 0, length), unweighed(z)[1], edges)
+        # No screening here: a peak in the average is one that most of the members had.
+        count, zero = len(shapes), np.zeros((len(shapes), len(regression.first_variance)))
+        series = Series(shapes, *unweighed(shapes), np.zeros(count), columns, countries[block], zero)
+        return regression.solve(series).posterior.mean[:, : zero.shape[1]]
+
+    means = np.concatenate(map_blocks(fit_groups, len(samples), max(3000 // (length * (1 + regression.effects)), 1)))
+    means[:, regression.effects : regression.own + 2] = 0  # shifts, level and slope are each series' own
+    return Pool(grouping, tuple(members), tuple(regression.names[country] for country in countries), means)
+
+
+def group_priors(pool: Pool | None, panel: Panel, regression: Regression) -> tuple[Ints, Floats]:
+    """The group of each series, and the prior mean of each group's coefficients, which is 0 where the pool has none."""
+    identities, group_of = _groups(panel, pool.grouping if pool else ())
+    means = np.zeros((len(identities), len(regression.first_variance)))
+    if pool is None:
+        return group_of, means
+    row_of = {identity: row for row, identity in enumerate(pool.groups)}
+    countries = regression.design.country_of[np.unique(group_of, return_index=True)[1]]
+    for mean, identity, country in zip(means, identities, countries, strict=True):
+        if (row := row_of.get(identity, row_of.get(identity[:1]))) is not None:
+            pooled = dict(zip(pool.names[row], pool.means[row].tolist(), strict=True))
+            mean[:] = [pooled.get(name, 0.0) for name in regression.names[country]]
+    return group_of, means
+
+
+def _groups(panel: Panel, grouping: tuple[str, ...]) -> tuple[list[tuple[str, ...]], Ints]:
+    country = panel.country or Label("", ("",), np.zeros(len(panel), np.int32))
+    columns = (Label("", country.values, country.codes), *(panel.labels[name] for name in grouping))
+    groups, group_of = Labels(len(panel), columns).grouped(["", *grouping])
+    return groups.identities(), group_of
+
+
+def _choose_grouping(labels: Labels, z: Floats, season: int) -> tuple[str, ...]:
+    """The key or attribute whose other members best predict each series' moves. None, if the whole chain does."""
+    candidates = [label for label in labels.columns if 1 < len(label.values) <= len(labels) / FEWEST_MEMBERS]
+    if not candidates:
+        return ()
+    window = z[:, -min(max(2 * season, 100), 400) :]
+    sample = np.random.default_rng(0).permutation(len(z))[: SAMPLE_CELLS // window.shape[1]]
+    moves = _moves(window[sample])
+    options = {(): np.zeros(len(sample), np.int32)} | {(label.name,): label.codes[sample] for label in candidates}
+    return min(options, key=lambda option: _unexplained(moves, options[option]))
+
+
+@kernel
+def _moves(z: Floats) -> Floats:
+    """Changes from one period to the next, in units of their usual size, with the wildest cut down. 0 if unknown."""
+    moves = np.zeros(z.shape)
+    for series in range(len(z)):
+        total, count = 1e-12, 0
+        for t in range(1, z.shape[1]):
+            move = z[series, t] - z[series, t - 1]
+            moves[series, t] = move if move == move else 0.0
+            total += abs(moves[series, t])
+            count += move == move
+        for t in range(z.shape[1]):
+            moves[series, t] = max(-4.0, min(4.0, moves[series, t] * count / total))
+    return moves
+
+
+@kernel
+def _unexplained(moves: Floats, group: Ints) -> float:
+    """The squared error of predicting each series from the rest of its group, shrunk by one member's worth."""
+    sums, members = np.zeros((group.max() + 1, moves.shape[1])), np.zeros(group.max() + 1)
+    for series in range(len(moves)):
+        members[group[series]] += 1
+        for t in range(moves.shape[1]):
+            sums[group[series], t] += moves[series, t]
+    total = 0.0
+    for series in range(len(moves)):
+        share = 1 / members[group[series]]
+        for t in range(moves.shape[1]):
+            total += (moves[series, t] - share * (sums[group[series], t] - moves[series, t])) ** 2
+    return total
+
+
+@kernel
+def _averages(z: Floats, own: Floats, spread: Floats, edges: Ints) -> tuple[Floats, Floats]:
+    """For the members between each two edges: their mean own columns, and the series g of zᵢₜ = aᵢ + gₜ, which does
+    not jump when a member opens or closes. Steady members count more, and outliers hardly at all.
+    """
+    periods = z.shape[1]
+    shapes, columns = np.zeros((len(edges) - 1, periods)), np.zeros((len(edges) - 1, *own.shape[1:]), np.float32)
+    gaps, sums, weights = np.empty(periods), np.empty(periods), np.empty(periods)
+    for group in range(len(shapes)):
+        shape, typical = shapes[group], 0.0
+        for member in range(edges[group], edges[group + 1]):
+            typical += spread[member] / (edges[group + 1] - edges[group])
+        for round_ in range(ROUNDS):
+            sums[:], weights[:] = 0, 0
+            for member in range(edges[group], edges[group + 1]):
+                offset = scatter = count = 1e-12
+                for t in range(periods):
+                    gaps[t] = z[member, t] - shape[t]
+                    offset += gaps[t] if gaps[t] == gaps[t] else 0.0
+                    count += gaps[t] == gaps[t]
+                for t in range(periods):
+                    gaps[t] -= offset / count
+                    scatter += abs(gaps[t]) if gaps[t] == gaps[t] else 0.0
+                limit, steadiness = 5 * scatter / count, 1 / (0.5 + (spread[member] / typical) ** 2)
+                for t in range(periods):
+                    gap, weight = (gaps[t], steadiness) if gaps[t] == gaps[t] else (0.0, 0.0)
+                    gaps[t] = weight * limit / max(abs(gap), limit)
+                    sums[t], weights[t] = sums[t] + gaps[t] * gap, weights[t] + gaps[t]
+                for j in range(own.shape[1] if round_ == ROUNDS - 1 else 0):
+                    for t in range(periods):
+                        columns[group, j, t] += gaps[t] * own[member, j, t]
+            for t in range(periods):
+                shape[t] += sums[t] / (weights[t] + 1e-300)
+        for t in range(periods):
+            shape[t] = shape[t] if weights[t] > 0 else np.nan
+            for j in range(own.shape[1]):
+                columns[group, j, t] /= weights[t] + 1e-300
+    return shapes, columns

@@ -1,0 +1,71 @@
+"""From a posterior to the horizon, on the model's scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats
+from storecast.core.distributions import standardised_shocks
+from storecast.models.structural.fluctuation import follow
+from storecast.models.structural.knobs import K
+from storecast.models.structural.regression import Regression, Solution
+
+FOLLOWED_PERIODS = 400
+USUAL_GROWTH = 0.15  # a year
+BEND_DOUBT = 20.0  # a new slope is half believed at this squared t-statistic
+BEND_SHARE = 0.25  # of the variance of bends to come; the filter's wandering level stands for the rest
+
+
+class Projection(NamedTuple):
+    """With the influencers that a plan can change all at 0."""
+
+    centre: Floats  # (series, horizon)
+    variance: Floats  # (series, horizon)
+    persistence: Floats  # (series, horizon)
+    shocks: Floats  # (series, SHOCKS)
+
+
+def project(regression: Regression, solution: Solution, damping: float) -> Projection:
+    batch, posterior, design, own = solution.batch, solution.posterior, regression.design, regression.own
+    periods, horizon, year = design.periods, posterior.variance.shape[1], regression.calendar.periods_a_year
+    level, slope = posterior.mean[:, own], posterior.mean[:, own + 1] / periods
+    effects = np.einsum("sj,sjh->sh", posterior.mean[:, batch.planned : own], batch.own[:, batch.planned :, periods:])
+    for country in np.unique(batch.country):
+        rows, ahead = batch.country == country, design.matrix[country, periods:, 2 : design.fixed]
+        effects[rows] += np.einsum("sj,hj->sh", posterior.mean[rows, own + 2 : own + design.fixed], ahead)
+    # Bends go on coming at the history's rate, each Laplace(0, σ/λ), and each adds its slope from its date on.
+    bends = len(design.knots) / periods * 2 * posterior.noise / (posterior.rate * periods) ** 2
+
+    if regression.plain:
+        steps = np.arange(1, horizon + 1)
+        lasting = posterior.variance + bends[:, None] * np.cumsum(steps**2.0)
+        variance = lasting + posterior.noise[:, None]
+        centre = level[:, None] + slope[:, None] * steps + effects
+        return Projection(centre, variance, lasting / variance, standardised_shocks(solution.residuals))
+
+    followed = _last_known(posterior.trend + solution.residuals, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season))
+    standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year)
+    steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / year))
+    # The trend's last slope replaces the long drift as far as it has lasted, and stands out from mere wandering.
+    span = max(int(periods * K.get("span", 0.25)), 2)
+    lately = (posterior.trend[:, -1] - posterior.trend[:, -1 - span]) / span
+    turn = np.clip(slope - standing.drift, *np.sort([np.zeros(len(slope)), lately - standing.drift], axis=0))
+    chance = standing.wander / span + 12 * posterior.noise / span**3
+    turn *= turn**4 / (turn**4 + (K.get("ck", BEND_DOUBT) * chance) ** 2)
+    centre = standing.mean + (standing.drift + turn)[:, None] * steps + effects
+
+    # Errors in the history are too small by the share of it that the coefficients have absorbed.
+    absorbed = np.clip((posterior.freedom - 2) / batch.weight.sum(axis=1), 0, 0.7)[:, None]
+    trend = standing.drift_variance[:, None] * steps**2 + K.get("fb", BEND_SHARE) * bends[:, None] * np.cumsum(steps**2)
+    variance = standing.variance / (1 - absorbed) + trend + posterior.variance
+    persistence = (standing.lasting / (1 - absorbed) + trend) / variance
+    return Projection(centre, variance, np.minimum(persistence, 1), standardised_shocks(standing.errors))
+
+
+def _last_known(values: Floats, periods: int) -> Floats:
+    """The last periods. A series with nothing in them is given its last value, as if it stood at their start."""
+    window = values[:, -periods:].copy()
+    for row in np.flatnonzero(np.isnan(window).all(axis=1)):
+        known = values[row][~np.isnan(values[row])][-periods:]
+        window[row, : len(known)] = known
+    return window

@@ -1,0 +1,56 @@
+"""From the model's scale back to sales: y = s(1 + (exp(κz) - 1)/κ)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask, PerSeries, Rows
+from storecast.core.distributions import Dependence
+from storecast.models.structural.knobs import K
+
+WIDEST = 1.0  # κ times the spread: past it a lognormal's mean lies far above anything ever sold
+LUMPIEST = 6.0  # the squared coefficient of variation up to which the gamma's approximation keeps its mean
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(PerSeries):
+    size: Floats  # s
+    curvature: Floats  # κ
+    ceiling: Floats  # a z that no forecast's centre passes
+    lumpy: Mask  # intermittent: mostly zeros
+    whole: Mask  # sold in whole units
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledNormal:
+    """Normal on the model's scale. An intermittent series takes the gamma with the same mean and variance."""
+
+    scale: Scale
+    centre: Floats  # (series, horizon)
+    spread: Floats  # (series, horizon)
+    mean: Floats
+    dependence: Dependence
+
+    @classmethod
+    def of(cls, scale: Scale, centre: Floats, spread: Floats, dependence: Dependence) -> "ScaledNormal":
+        curvature = scale.curvature[:, None]
+        centre, spread = np.minimum(centre, scale.ceiling[:, None]), np.minimum(spread, K.get("wid", WIDEST) / curvature)
+        mean = scale.size[:, None] * (1 + np.expm1(curvature * centre + (curvature * spread) ** 2 / 2) / curvature)
+        return cls(scale, centre, spread, mean, dependence)
+
+    def at(self, rows: Rows, scores: Floats) -> Floats:
+        curvature, size = self.scale.curvature[rows, None, None], self.scale.size[rows, None, None]
+        values = self.spread[rows, :, None] * curvature * scores
+        values += self.centre[rows, :, None] * curvature
+        np.expm1(values, out=values)
+        values *= size / curvature
+        values += size
+        if (lumpy := self.scale.lumpy[rows]).any():
+            # Wilson and Hilferty: the cube root of a gamma is nearly normal.
+            mean = np.maximum(self.mean[rows][lumpy, :, None], 1e-9 * size[lumpy])
+            ninth = np.minimum((self.spread[rows][lumpy, :, None] * size[lumpy] / mean) ** 2, LUMPIEST) / 9
+            root = 1 - ninth + np.sqrt(ninth) * (scores if len(scores) == 1 else scores[lumpy])
+            values[lumpy] = mean * np.maximum(root, 0) ** 3
+            whole = lumpy & self.scale.whole[rows]
+            values[whole] = np.round(values[whole])
+        return values

@@ -1,0 +1,43 @@
+"""A forecast as users hold it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from storecast.core.arrays import Floats
+from storecast.core.forecast import Forecast
+from storecast.core.notes import counted
+from storecast.core.quantiles import QUANTILES, quantile_name
+from storecast.core.threads import blocks
+from storecast.results.tabular import BLOCK_ROWS, Tabular, date_column, frame_of, label_column
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForecastResult(Forecast, Tabular):
+    levels: tuple[float, ...] = QUANTILES  # the quantiles that its table shows
+
+    def __repr__(self) -> str:
+        span = f"{counted(len(self.dates), 'date')}, {self.dates[0]} to {self.dates[-1]}"
+        return f"<Forecast by {self.model}: {len(self.labels):,} series, {span}>"
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        return forecast_blocks(self, self.levels)
+
+
+def forecast_blocks(forecast: Forecast, levels: tuple[float, ...], **more: Floats) -> Iterator[pl.DataFrame]:
+    """The forecast's table, with a further column for each (series, horizon) array."""
+    quantiles, horizon = forecast.quantiles(levels), len(forecast.dates)
+    for block in blocks(len(forecast.labels), max(BLOCK_ROWS // horizon, 1)):
+        series = block.stop - block.start
+        yield frame_of(
+            [
+                *(label_column(key.take(block), horizon) for key in forecast.labels.keys),
+                date_column("date", np.tile(forecast.dates, series)),
+                pl.Series("forecast", forecast.mean[block].ravel()),
+                *(pl.Series(quantile_name(q), quantiles[block, :, i].ravel()) for i, q in enumerate(levels)),
+                pl.repeat(forecast.model, series * horizon, eager=True).alias("model"),
+                *(pl.Series(name, values[block].ravel(), nan_to_null=True) for name, values in more.items()),
+            ]
+        )
