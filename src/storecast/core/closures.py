@@ -13,8 +13,9 @@ from storecast.core.panel import Panel
 RECENT_WEEKS = 26  # opening hours change, so the weekly pattern is the recent one
 NEARLY_ALWAYS = 0.8  # leaves room for a few Sunday openings
 LONG_BREAK_DAYS = 8  # a longer run without sales says nothing about the days in it
-# How unlikely it must be that a series was idle on these days by chance. Any of 366 dates may be, so they need more.
-CHANCE_WEEKLY, CHANCE_HOLIDAY, CHANCE_DATE = 0.01, 0.1, 1e-5
+# How unlikely it must be that a series was idle on these days by chance. A slow mover, and a date that could have been
+# any of 366, need more evidence.
+CHANCE_WEEKLY, CHANCE_HOLIDAY, CHANCE_SLOW, CHANCE_DATE = 0.01, 0.02, 1e-5, 1e-5
 CUSTOMARY_DAYS_OFF = (101, 1225)  # month and day
 
 
@@ -70,7 +71,8 @@ def _weekly(busy: Mask, moments: Dates, season: int) -> Mask:
     seen, idle = _tally(trading, busy, slots, season)
     mostly_idle = idle >= NEARLY_ALWAYS * np.maximum(seen, 1)
     rate = _idle_rate(seen * ~mostly_idle, idle * ~mostly_idle)
-    closed: Mask = (mostly_idle & (rate < 0.5) & (rate ** (2 * idle - seen) < CHANCE_WEEKLY))[:, slots]
+    chance = rate**idle * seen.astype(np.float64) ** (seen - idle)  # bounds the binomial's
+    closed: Mask = (mostly_idle & (chance < np.where(rate < 0.1, CHANCE_WEEKLY, CHANCE_SLOW)) & (rate < 0.5))[:, slots]
     return closed
 
 

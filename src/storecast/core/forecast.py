@@ -12,6 +12,7 @@ from storecast.core.distributions import Distribution, Sampled
 from storecast.core.errors import InputError
 from storecast.core.labels import Labels
 from storecast.core.notes import Note
+from storecast.core.settings import split_commas
 
 PATHS = 1000
 
@@ -43,9 +44,8 @@ class Forecast:
         `groups` names the keys and attributes to keep: an empty list gives the grand total, and None keeps every
         series. `periods` has a value for each date; dates with the same value are summed, under the first of them.
         """
-        labels, group_of = self.labels, np.arange(len(self.labels))
-        if groups is not None:
-            labels, group_of = self.labels.grouped([groups] if isinstance(groups, str) else groups)
+        names = [key.name for key in self.labels.keys] if groups is None else split_commas(groups)
+        labels, group_of = self.labels.grouped(names)
         periods = self.dates if periods is None else np.asarray(periods)
         if periods.shape != self.dates.shape:
             raise InputError(f"periods has {periods.size} values for {len(self.dates)} dates.", "Give one a date.")

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, Rows
+from storecast.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Influencer:
         The result has a series for each entry of the two arrays, which give its row in either source, or -1.
         """
         if (self.kind == "category") != (newer.kind == "category"):
-            raise TypeError(f"{self.name} is a category in one panel and a number in the other")
+            raise InputError(f"{self.name} has numbers in one place and text in another.", "Write it in one way.")
         categories = tuple(sorted({*self.categories, *newer.categories}))
         length = max(self.table.shape[1], newer.table.shape[1])
         pairs = np.stack([np.append(self.rows, -1)[own_rows], np.append(newer.rows, -1)[newer_rows]], axis=1)

@@ -69,7 +69,7 @@ class Labels:
     def describe(self, row: int) -> str:
         return " / ".join(f"{key.name} {key.values[key.codes[row]]}" for key in self.keys)
 
-    def note(self, kind: str, concerned: Mask, message: str) -> tuple[Note, ...]:
+    def note(self, kind: str, concerned: Mask | np.bool_, message: str) -> tuple[Note, ...]:
         """A note on the series concerned, or none if there are none. `message` goes on from "3 of 40 series: "."""
         rows = np.flatnonzero(concerned)
         if not len(rows):

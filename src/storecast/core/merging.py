@@ -37,6 +37,9 @@ def merge(older: Panel, newer: Panel) -> Panel:
             return old.shifted(start).overlaid(old.shifted(start), old_rows, old_rows)
         return old.shifted(start).overlaid(new.shifted(start - offset), new_rows, old_rows)
 
+    def added(new: Influencer) -> Influencer:
+        return new.shifted(start - offset).overlaid(new.shifted(start - offset), new_rows, new_rows)
+
     new_labels = {each.name: each for each in newer.labels.columns}
     new_influencers = {each.name: each for each in newer.influencers}
     keys, attributes = (
@@ -44,6 +47,8 @@ def merge(older: Panel, newer: Panel) -> Panel:
         for part in (older.labels.keys, older.labels.attributes)
     )
     country = older.country and label(older.country, newer.country)
+    if newer.country and not older.country:
+        raise InputError("the model was fitted with no holidays.", "Leave out --country, or fit a new model.")
     if country and older.country and not newer.country and len(older.country.values) == 1:
         country = replace(older.country, codes=np.zeros(len(identities), np.int32))
     return Panel(
@@ -51,10 +56,15 @@ def merge(older: Panel, newer: Panel) -> Panel:
         Labels(len(identities), keys, attributes),
         sales,
         closed,
-        tuple(influencer(old, new_influencers.get(old.name)) for old in older.influencers),
-        older.opening and influencer(older.opening, newer.opening),
+        (
+            *(influencer(old, new_influencers.pop(old.name, None)) for old in older.influencers),
+            *map(added, new_influencers.values()),
+        ),
+        influencer(older.opening, newer.opening) if older.opening else newer.opening and added(newer.opening),
         country,
         newer.notes,
+        older.date_name,
+        older.target_name,
     )
 
 

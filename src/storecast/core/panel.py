@@ -22,6 +22,8 @@ class Panel:
     opening: Influencer | None = None  # as the user declared it, and so known ahead: 1 open, 0 closed
     country: Label | None = None  # whose public holidays each series keeps
     notes: tuple[Note, ...] = ()
+    date_name: str = "date"  # the columns that the dates and the sales came from
+    target_name: str = "sales"
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -61,8 +63,7 @@ class Panel:
 
     def begun(self) -> Mask:
         """The series of which anything is known."""
-        begun: Mask = ~np.isnan(self.sales).all(axis=1) | self.closed.any(axis=1)
-        return begun
+        return np.asarray((~np.isnan(self.sales) | self.closed).any(axis=1))
 
     def noting(self, *notes: Note) -> "Panel":
         return replace(self, notes=self.notes + notes)

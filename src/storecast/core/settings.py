@@ -21,6 +21,10 @@ class Settings(BaseModel):
             reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(f"{name} cannot be {fault['input']}: {reason}.", fields[name].description or "") from None
 
+    def given(self) -> dict[str, Any]:
+        """The values that were set, as against left to their defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
 
 def split_commas(value: Any) -> Any:
     """Lets `"a,b"`, `["a,b"]` and `["a", "b"]` all mean the same."""

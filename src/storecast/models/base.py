@@ -1,10 +1,8 @@
 """What a model is made of: its settings, and what it learns from a panel."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from storecast.core.arrays import Floats, PerSeries, Rows
 from storecast.core.distributions import Dependence, Prediction

@@ -1,6 +1,7 @@
 """Series that no model is asked about: the too short, the constant and the stopped."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +30,10 @@ def triage(panel: Panel, horizon: int) -> Triage:
     lately = year + max(year // 12, 1)
     found = map_blocks(lambda block: _survey(panel.sales[block], lately), len(panel), 256)
     count, constant, silent, signed = (np.concatenate(column) for column in zip(*found, strict=True))
-    stopped = silent & (panel.periods > lately)
-    short = (count < FEWEST_PERIODS) & ~stopped
-    modelled = ~(short | constant | stopped)
+    empty = count == 0
+    stopped = silent & ~empty & (panel.periods > lately)
+    short = (count < FEWEST_PERIODS) & ~empty & ~stopped
+    modelled = ~(empty | short | constant | stopped)
 
     sales, count = panel.sales[~modelled], count[~modelled]
     sold = ~stopped[~modelled] & (count > 0)
@@ -46,12 +48,13 @@ def triage(panel: Panel, horizon: int) -> Triage:
         *panel.labels.note(
             "short", short, f"under {FEWEST_PERIODS} {step}s of sales, so the forecast is flat with a wide range"
         ),
+        *panel.labels.note("empty", empty, "no sales yet, so the forecast is 0"),
         *panel.labels.note("stopped", stopped, "no sales for over a year, so the forecast is 0"),
     )
     return Triage(modelled, signed, others, notes)
 
 
-def _survey(sales: Floats, lately: int) -> tuple[np.ndarray, ...]:
+def _survey(sales: Floats, lately: int) -> tuple[Any, ...]:
     count = sales.shape[1] - np.count_nonzero(np.isnan(sales), axis=1)
     low, high = np.fmin.reduce(sales, axis=1), np.fmax.reduce(sales, axis=1)
     recent = sales[:, -lately:]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from storecast.core.arrays import Floats
 from storecast.core.forecast import Forecast
 from storecast.core.notes import counted
 from storecast.core.quantiles import QUANTILES, quantile_name
@@ -26,8 +25,7 @@ class ForecastResult(Forecast, Tabular):
         return forecast_blocks(self, self.levels)
 
 
-def forecast_blocks(forecast: Forecast, levels: tuple[float, ...], **more: Floats) -> Iterator[pl.DataFrame]:
-    """The forecast's table, with a further column for each (series, horizon) array."""
+def forecast_blocks(forecast: Forecast, levels: tuple[float, ...]) -> Iterator[pl.DataFrame]:
     quantiles, horizon = forecast.quantiles(levels), len(forecast.dates)
     for block in blocks(len(forecast.labels), max(BLOCK_ROWS // horizon, 1)):
         series = block.stop - block.start
@@ -38,6 +36,5 @@ def forecast_blocks(forecast: Forecast, levels: tuple[float, ...], **more: Float
                 pl.Series("forecast", forecast.mean[block].ravel()),
                 *(pl.Series(quantile_name(q), quantiles[block, :, i].ravel()) for i, q in enumerate(levels)),
                 pl.repeat(forecast.model, series * horizon, eager=True).alias("model"),
-                *(pl.Series(name, values[block].ravel(), nan_to_null=True) for name, values in more.items()),
             ]
         )

@@ -22,6 +22,12 @@ def load(source: Any) -> Table:
     return table
 
 
+def paths_in(*sources: Any) -> list[Path]:
+    """The files among these sources."""
+    each = [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
+    return [Path(one) for one in each if isinstance(one, str | Path)]
+
+
 def _file(path: Path) -> Table:
     if not path.is_file():
         raise InputError(f"there is no file {path}.", "Check its name and folder.")

@@ -36,7 +36,7 @@ def read_open(table: Table, name: str) -> Floats:
     return np.where(np.isnan(values), np.nan, values != 0)
 
 
-def with_future(panel: Panel, table: Table, date: str | None = None) -> Panel:
+def with_future(panel: Panel, table: Table) -> Panel:
     """The panel with a plan laid over what it knew of the horizon. The history stays as it is."""
     columns = [each for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
     if not any(table.find(each.name) for each in columns):
@@ -45,7 +45,9 @@ def with_future(panel: Panel, table: Table, date: str | None = None) -> Panel:
             f"{table.name} has none of the columns that are needed ahead{wanted and f' ({wanted})'}.",
             "Name its columns in --influencers or --open, and spell them as the sales file does.",
         )
-    positions = read_dates(table, date if date and table.find(date) else "date").positions(panel.calendar)
+    positions = read_dates(table, table.find(panel.date_name) or table.find("date") or panel.date_name).positions(
+        panel.calendar
+    )
     ahead = (positions >= panel.periods) & (positions < panel.periods + MOST_HORIZON)
     groups, group_of_row, group_of_series = _match(table, panel.labels)
     cells = group_of_row[ahead], positions[ahead]
@@ -86,6 +88,7 @@ def read_events(table: Table, panel: Panel) -> Panel:
             f"{table.name} names {len(names.values):,} events, and the limit is {MOST_EVENTS}.",
             "Give events of one kind the same name, so that each teaches the next.",
         )
+    panel = replace(panel, influencers=tuple(each for each in panel.influencers if each.kind != "event"))
     if taken := {"", *(each.name for each in panel.influencers)} & {*names.values}:
         row = int((names.codes == names.values.index(min(taken))).argmax())
         raise InputError(f"{table.place(row)}: the name is empty or that of an influencer.", "Rename the event.")

@@ -1,5 +1,6 @@
 """From a table of sales to a Panel."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -24,13 +25,18 @@ from storecast.tables.spacing import find_calendar
 from storecast.tables.table import Table
 
 
-def read_panel(source: Any, options: ReadOptions, cutoff: np.datetime64 | None = None) -> Panel:
+def read_panel(
+    source: Any, options: ReadOptions, cutoff: np.datetime64 | None = None, like: Panel | None = None
+) -> Panel:
+    """`like` is an earlier panel that these sales go on from: what the options leave out is read as it was there."""
     table = load(source)
+    if like:
+        options = _options_like(like, table).model_copy(update=options.given())
     roles = assign_roles(table, options)
     dates, values = read_dates(table, roles.date), read_numbers(table, roles.target)
     labels, series = find_series(table, roles.keys)
     labels = replace(labels, attributes=tuple(read_attribute(table, a, labels, series) for a in roles.attributes))
-    calendar = find_calendar(dates.moments)
+    calendar = find_calendar(dates.moments, like.calendar if like else None)
     positions = dates.positions(calendar)
     periods, length = int(positions.max(initial=-1, where=~np.isnan(values))) + 1, int(positions.max()) + 1
     if not periods:
@@ -67,21 +73,49 @@ def read_panel(source: Any, options: ReadOptions, cutoff: np.datetime64 | None =
         column, categories = read_influencer(table, name)
         influencers.append(Influencer.of(table.column(name).name, grid(column), categories))
     country = _country(table, options.country, labels, series) if options.country else None
-    panel = Panel(calendar, labels, sales, closed, tuple(influencers), opening, country)
+    panel = Panel(calendar, labels, sales, closed, tuple(influencers), opening, country, (), roles.date, roles.target)
+    return with_outside(panel, options, cutoff)
+
+
+def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
+    """The panel up to the cutoff, with the files of future values and of events."""
     if cutoff is not None:
         panel = panel.until(panel.periods_until(cutoff))
+        if not (begun := panel.begun()).any():
+            raise InputError(f"there are no sales up to {cutoff}.", "Give a later cutoff.")
+        late = panel.labels.note("late", ~begun, "no sales before the cutoff, so there is no forecast")
+        panel = panel.take(np.flatnonzero(begun)).noting(*late) if late else panel
+    elif (ended := np.isnan(panel.sales[:, -1]) & ~panel.closed[:, -1]).mean() > 0.5:
+        last = panel.calendar.date(panel.periods - 1)
+        message = f"nothing for {last}, which the horizon counts from; --cutoff sets an earlier date"
+        panel = panel.noting(*panel.labels.note("ended_earlier", ended, message))
     if options.future is not None:
-        panel = with_future(panel, load(options.future), roles.date)
+        panel = with_future(panel, load(options.future))
     if options.events is not None:
         panel = read_events(load(options.events), panel)
     return panel
+
+
+def _options_like(panel: Panel, table: Table) -> ReadOptions:
+    def held(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if table.find(name))
+
+    return ReadOptions(
+        date=table.find(panel.date_name),
+        target=table.find(panel.target_name),
+        keys=tuple(key.name for key in panel.labels.keys),
+        attributes=held(attribute.name for attribute in panel.labels.attributes),
+        influencers=held(each.name for each in panel.influencers if each.kind != "event"),
+        open=table.find(panel.opening.name) if panel.opening else None,
+        country=table.find(panel.country.name) if panel.country else None,
+    )
 
 
 def _country(table: Table, country: str, labels: Labels, series: Ints) -> Label:
     if country in table.frame.columns or (len(country) > 3 and table.find(country)):
         label = read_attribute(table, country, labels, series)
     else:
-        label = Label("country", (country,), np.zeros(len(labels), np.int32))
+        label = Label("", (country,), np.zeros(len(labels), np.int32))
     for code in label.values:
         check_country(code)
     return label

@@ -23,6 +23,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     keys = options.keys
     if keys is None:
         keys = tuple(name for name in table.frame.columns if name not in taken and not is_numeric(table, name))
-    if date == target:
-        raise InputError(f"{date} cannot be both the date and the sales.")
+    named = [table.column(name).name for name in (date, target, *keys, *attributes, *(options.influencers or ()))]
+    if twice := next((name for name in named if named.count(name) > 1), None):
+        raise InputError(f"the column {twice} is given two roles.", "Name it in one option only.")
     return Roles(date, target, tuple(table.column(name).name for name in keys), attributes)

@@ -12,7 +12,8 @@ from storecast.tables.table import Table, renumber
 
 def find_series(table: Table, keys: Sequence[str]) -> tuple[Labels, Ints]:
     """The series, sorted by their keys, and the one that each row belongs to."""
-    series, holder = np.zeros(len(table), np.int32), np.zeros(1, np.int32)
+    series: Ints = np.zeros(len(table), np.int32)
+    holder: Ints = np.zeros(1, np.int32)
     labels: list[Label] = []
     for key in keys:
         label = table.label(key)

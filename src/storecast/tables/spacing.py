@@ -10,9 +10,14 @@ from storecast.core.steps import Step
 MONTHS: dict[int, Step] = {1: "month", 3: "quarter", 12: "year"}
 
 
-def find_calendar(moments: Dates) -> Calendar:
-    """The coarsest calendar that gives each of these dates a period of its own, from the first of them."""
+def find_calendar(moments: Dates, like: Calendar | None = None) -> Calendar:
+    """The coarsest calendar that gives each of these dates a period of its own, or `like` if they all lie on it."""
     moments = np.unique(moments)
+    if like:
+        like = like.starting_at(int(like.positions(moments[:1])[0]))
+        positions = like.positions(moments)
+        if (like.dates(0, int(positions[-1]) + 1)[positions] == moments).all():
+            return like
     days = np.unique(moments.astype("M8[D]"))
     if len(days) < len(moments):
         return Calendar("hour", _number(moments[0], "h"))

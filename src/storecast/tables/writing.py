@@ -9,15 +9,10 @@ from polars.io.plugins import register_io_source
 
 from storecast.core.atomic import replacing
 from storecast.core.errors import InputError
+from storecast.tables.formats import check_format
 
-FORMATS = (".csv", ".parquet")
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 FORMULA, NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d*[.,]?\d*$"
-
-
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"cannot tell the format of {path}.", f"End its name with {' or '.join(FORMATS)}.")
 
 
 def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:

@@ -10,11 +10,13 @@ from storecast.core.calendar import Calendar, weekdays
 from storecast.core.holidays import public_holidays
 from storecast.core.panel import Panel
 from storecast.core.steps import DAYS_A_YEAR, Step
-from storecast.models.structural.knobs import K
 
-YEARLY_HARMONICS: dict[Step, int] = {"hour": 8, "day": K.get("yd", 12), "week": 26, "month": 6, "quarter": 2, "year": 0}
+YEARLY_HARMONICS: dict[Step, int] = {"hour": 8, "day": 16, "week": 26, "month": 6, "quarter": 2, "year": 0}
+MONTHLY_HARMONICS: dict[Step, int] = {"day": 6, "week": 2}  # paydays
 PLAIN_HARMONICS = 30
-RUN_UP_DAYS, AFTERMATH_DAYS = K.get("ru", 3), K.get("af", 3)
+# The days that each of a holiday's pulses covers, from and until, counted from the holiday.
+DAILY_PULSES = {"": (0, 1), " eve": (-1, 0), " run-up": (-8, -1), " aftermath": (1, 4)}
+WEEKLY_PULSES = {"": (0, 1), " run-up": (-7, 0)}
 
 
 class Block(IntEnum):
@@ -56,7 +58,7 @@ class Design:
 def build_design(panel: Panel, horizon: int, changepoints: int, harmonics: int | None, plain: bool) -> Design:
     calendar, periods = panel.calendar, panel.periods
     edges = calendar.edges(0, periods + horizon)
-    # Time is 0 now and -1 at the start, and a change point bends the line before it, so "level" and "slope" are today's.
+    # Time is 0 now and -1 at the start. A change point bends the line before it, so level and slope are today's.
     time = (np.arange(periods + horizon) - (periods - 1)) / periods
     knots = np.linspace(0, periods - 1, min(changepoints, periods // 2) + 2)[1:-1]
     hinges = np.maximum(knots - np.arange(periods + horizon)[:, None], 0) / periods
@@ -88,20 +90,20 @@ def _seasons(calendar: Calendar, edges: Dates, periods: int, harmonics: int, pla
     days = edges.astype(np.int64) / 24
     middle = (days[:-1] + days[1:]) / 2
     columns: list[Column] = []
+    monthly = 0 if plain or span < 180 else MONTHLY_HARMONICS.get(step, 0)
     if span >= 360:
         by_month = calendar.facts.unit == "M"
         phase = edges[:-1].astype("M8[M]").astype(np.int64) / 12 if by_month else middle / DAYS_A_YEAR
-        most = int(calendar.periods_a_year / 2 + 1e-6)
-        columns += _fourier("year", Block.YEAR, phase, range(1, min(harmonics, most) + 1))
-    if step in ("day", "week") and span >= 180 and not plain and K.get("mo", 6):
-        # Paydays. A week sees only the slowest waves of a month.
+        orders = range(1, min(harmonics, int(calendar.periods_a_year / 2 + 1e-6)) + 1)
+        # Every twelfth wave of the year is one of the month.
+        columns += _fourier("year", Block.YEAR, phase, [n for n in orders if n % 12 or n > 12 * monthly])
+    if monthly:
         months = (edges[:-1] + (edges[1] - edges[0]) // 2).astype("M8[M]")
         first, following = (month.astype("M8[D]").astype(np.int64) for month in (months, months + 1))
-        orders = range(1, 1 + (K.get("mo", 6) if step == "day" else K.get("mw", 2)))
-        columns += _fourier("month", Block.MONTH, (middle - first) / (following - first), orders)
+        columns += _fourier("month", Block.MONTH, (middle - first) / (following - first), range(1, monthly + 1))
     if step in ("hour", "day") and span >= 7:
-        orders = range(1, 4) if step == "day" else [order for order in range(1, 32) if order % 7]
-        columns += _fourier("week", Block.WEEK, days[:-1] / 7, orders)
+        weekly = range(1, 4) if step == "day" else [n for n in range(1, 32) if n % 7]
+        columns += _fourier("week", Block.WEEK, days[:-1] / 7, weekly)
     if step == "hour":
         columns += _fourier("day", Block.DAY, days[:-1], range(1, 13))
     if step == "month" and span >= 720 and not plain:
@@ -136,18 +138,13 @@ def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int, plai
     if calendar.step == "year":
         return []
     hours, margin = edges.astype(np.int64), np.timedelta64(14, "D")
-    windows = {"": (0, 1)}
-    if not plain:
-        reach = 7 if calendar.step not in ("hour", "day") else RUN_UP_DAYS
-        windows |= {" run-up": (-reach, 0), " aftermath": (1, 1 + AFTERMATH_DAYS)}
-        if calendar.step == "day" and K.get("eve", 1):
-            windows |= {" eve": (-1, 0), " run-up": (-K.get("ru", 8), -1)}
+    windows = {"": (0, 1)} if plain else DAILY_PULSES if calendar.step in ("hour", "day") else WEEKLY_PULSES
     columns = []
     for name, dates in public_holidays(country, edges[0] - margin, edges[-1] + margin).items():
         if calendar.facts.unit == "M" and len({*(dates.astype("M8[M]").astype(np.int64) % 12)}) == 1 and len(dates) > 1:
             continue  # always in the same month, so it is part of the season
         for suffix, (first, last) in windows.items():
-            if suffix and ("observed" in name or (calendar.step == "week" and suffix == " aftermath" and not K.get("wa", 0))):
+            if suffix and "observed" in name:
                 continue
             starts, ends = (24 * (dates.astype(np.int64)[:, None] + day) for day in (first, last))
             covered = (np.minimum(ends, hours[1:]) - np.maximum(starts, hours[:-1])).clip(0).sum(axis=0)

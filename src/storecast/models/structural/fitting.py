@@ -11,7 +11,6 @@ from storecast.core.threads import map_blocks
 from storecast.models.structural.design import build_design
 from storecast.models.structural.effects import Effects
 from storecast.models.structural.learnt import LearntStructural, Pool
-from storecast.models.structural.outliers import screen
 from storecast.models.structural.pooling import group_priors, pool_groups
 from storecast.models.structural.projection import project
 from storecast.models.structural.regression import Regression, Series
@@ -36,14 +35,13 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
     length = panel.periods + horizon
 
     def fit_block(rows: slice) -> tuple[Floats, ...]:
-        z, floor = scaled.z[rows], scaled.floor[rows]
-        weight, spread = screen(z, shapes, group_of[rows], np.full(len(z), np.inf) if model.plain else floor)
-        columns = effects.columns(panel, rows, 0, length)
-        series = Series(z, weight, spread, floor, columns, design.country_of[rows], group_means[group_of[rows]])
+        groups, columns = group_of[rows], effects.columns(panel, rows, 0, length)
+        group = group_means[groups], shapes[groups]
+        series = Series(scaled.z[rows], scaled.floor[rows], columns, design.country_of[rows], *group)
         solution = regression.solve(series)
         posterior = solution.posterior
         kept = posterior.mean, np.sqrt(posterior.bend_variance), posterior.cross, posterior.covariance
-        return *kept, *project(regression, solution, model.damping)
+        return *kept, *project(regression, solution, model.damping, scaled.scale.lumpy[rows])
 
     size = int(np.clip(BLOCK_CELLS // (length * (3 + len(effects.kinds))), 1, 256))
     parts = map_blocks(fit_block, len(panel), size, "Fitting")

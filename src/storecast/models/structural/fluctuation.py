@@ -17,7 +17,7 @@ from storecast.core.compiled import kernel
 _WANDERS = (0.0, 0.001, 0.005, 0.025, 0.1, 0.4, 1.5, 10.0)  # q
 _ECHOES = ((0.0, 0.0), (0.5, 2.0), (0.85, 0.4), (0.8, 5.0))  # φ and v
 WANDER, PHI, ECHO = np.array([(q, phi, v) for q in _WANDERS for phi, v in _ECHOES]).T.copy()
-LOG_PRIOR = -(np.log((WANDER + 3e-4) / 0.05) ** 2) / 8
+LOG_WANDER = np.log(WANDER + 3e-4)
 LANES = len(WANDER)
 TEMPER = 0.5  # the likelihood judges one step ahead, and is trusted less for a whole horizon
 RECENT = 0.85  # the weight of recent errors in σ², beside that of all errors
@@ -38,12 +38,12 @@ class Standing(NamedTuple):
     errors: Floats  # (series, periods), one step ahead; NaN where unknown
 
 
-def follow(u: Floats, horizon: int, memory: float, usual_drift: float) -> Standing:
+def follow(u: Floats, horizon: int, memory: float, usual_drift: float, usual_wander: Floats) -> Standing:
     """`u` is NaN where unknown. An error's weight in σ² halves in `memory` periods."""
     mean, variance, lasting = np.zeros((3, len(u), horizon))
     drift, drift_variance, wander = np.zeros((3, len(u)))
     standing = Standing(mean, variance, lasting, drift, drift_variance, wander, np.full(u.shape, np.nan))
-    _follow(u, 0.5 ** (1 / memory), usual_drift**2, standing)
+    _follow(u, 0.5 ** (1 / memory), usual_drift**2, np.log(usual_wander), standing)
     return standing
 
 
@@ -80,7 +80,7 @@ def _filter(u: Floats, start: int, keep: float, errors: Floats) -> tuple[Floats,
 
 
 @kernel
-def _follow(u: Floats, keep: float, usual_drift_squared: float, out: Standing) -> None:
+def _follow(u: Floats, keep: float, usual_drift_squared: float, usual_log_wander: Floats, out: Standing) -> None:
     errors = np.empty((u.shape[1], LANES))
     drift, doubt, noise, chance = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
     for series in range(len(u)):
@@ -99,7 +99,8 @@ def _follow(u: Floats, keep: float, usual_drift_squared: float, out: Standing) -
             squares = max(state[EE, i] - kept * (2 - kept) * explained, 0.0) + 1e-18
             recent = state[RECENT_EE, i] / (state[EE, i] + 1e-18) * count / recent_count
             noise[i] = squares / count * (RECENT * recent + 1 - RECENT)
-            chance[i] = LOG_PRIOR[i] - TEMPER / 2 * (count * log(squares) + state[LOG_PRODUCT, i] - log(1 - kept + 1e-9))
+            deviance = count * log(squares) + state[LOG_PRODUCT, i] - log(1 - kept + 1e-9)
+            chance[i] = -TEMPER * deviance / 2 - (LOG_WANDER[i] - usual_log_wander[series]) ** 2 / 8
             best = i if chance[i] > chance[best] else best
         top, total = chance[best], 0.0
         for i in range(LANES):

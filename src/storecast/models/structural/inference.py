@@ -9,25 +9,28 @@ rows in which its weights differ. The Gaussian block is eliminated once, so a sw
 """
 
 from math import log, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
+from storecast.models.structural.lanes import LANES, add_scaled, load, store, zeros
 
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last
 RATE_SHAPE, RATE_RATE = 1.0, 0.01  # a and b
 LEAST_VARIANCE = 1e-14
-LANES = 8
+
+# Scratch space: rows picked and their factors, a weighted column, a row of products, and a corrected X'WX.
+Work: TypeAlias = tuple[Ints, Floats, Floats, Floats, Floats]
 
 
 class Shared(NamedTuple):
     """What series have in common. Columns are padded with zeros to a multiple of LANES."""
 
     rows: Floats  # (countries, periods, columns): X
-    columns: Floats  # (countries, columns, periods): X'
+    columns: Floats  # (countries, columns, periods): X', with the periods padded too
     ahead: Floats  # (countries, horizon, columns): the combinations whose variance is wanted
     weight: Floats  # (periods,): the weights of a typical series
     gram: Floats  # (countries, columns, columns): X'WX under those weights
@@ -45,12 +48,13 @@ class Batch(NamedTuple):
     planned: int  # own columns, at the front, whose values ahead may yet change
     prior_mean: Floats  # (series, coefficients before the change points)
     prior_precision: Floats  # likewise: π
+    stiffness: Floats  # (series,): a Gaussian prior's π on the change points too, which may be 0
 
 
 class Posterior(NamedTuple):
     mean: Floats  # (series, coefficients)
     information: Floats  # (series, coefficients): each one's precision in 1/σ², were the others known
-    freedom: Floats  # (series,): about how many of the Gaussian coefficients the data has settled
+    freedom: Floats  # (series,): about how many coefficients the data has settled
     noise: Floats  # (series,): 1 / E[1/σ²]
     rate: Floats  # (series,): λ
     bend_precision: Floats  # (series, change points): E[1/τ²], from which the next call starts
@@ -84,89 +88,127 @@ def empty_posterior(shared: Shared, batch: Batch) -> Posterior:
 
 
 def share(matrix: Floats, ahead: Floats, weight: Floats, fixed: int) -> Shared:
-    padding = ((0, 0), (0, 0), (0, -matrix.shape[2] % LANES))
-    rows = np.pad(matrix, padding)
-    columns = np.ascontiguousarray(rows.transpose(0, 2, 1))
-    return Shared(rows, columns, np.pad(ahead, padding), weight, _grams(rows, weight), fixed, matrix.shape[2] - fixed)
+    countries, periods, size = matrix.shape
+    rows = _aligned(countries * periods, size).reshape(countries, periods, -1)
+    columns = _aligned(countries * size, periods).reshape(countries, size, -1)
+    rows[..., :size], columns[..., :periods] = matrix, matrix.transpose(0, 2, 1)
+    gram = np.zeros((countries, rows.shape[2], rows.shape[2]))
+    for country in range(countries):
+        _add_outer(gram[country], rows[country], weight)
+    return Shared(rows, columns, ahead, weight, gram, fixed, size - fixed)
 
 
 @kernel
-def _add_rows(out: Floats, matrix: Floats, picks: Ints, factors: Floats, count: int, start: int, stop: int) -> None:
-    """out[start:stop] += Σ factors[i] * matrix[picks[i], start:stop]. Nearly all of the arithmetic is done here."""
-    first, last = np.uint64(start), np.uint64(stop)
-    for i in range(0, count - 3, 4):
-        a, b, c, d = picks[i], picks[i + 1], picks[i + 2], picks[i + 3]
-        fa, fb, fc, fd = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-        for j in range(first, last):
-            out[j] += fa * matrix[a, j] + fb * matrix[b, j] + fc * matrix[c, j] + fd * matrix[d, j]
-    for i in range(count - count % 4, count):
-        a, fa = picks[i], factors[i]
-        for j in range(first, last):
-            out[j] += fa * matrix[a, j]
+def _aligned(rows: int, columns: int) -> Floats:
+    """Zeros, with rows padded to whole vectors that do not straddle cache lines."""
+    width = -(-columns // LANES) * LANES
+    memory = np.zeros(rows * width + LANES)
+    start = -(np.int64(memory.ctypes.data) // 8) % LANES
+    return memory[start : start + rows * width].reshape(rows, width)
 
 
 @kernel
-def _add_outer(gram: Floats, rows: Floats, picks: Ints, weights: Floats, count: int, work: tuple[Ints, Floats]) -> None:
-    """The upper triangle of gram += Σ weights[i] x x' over the picked rows x."""
-    chosen, factors = work
-    for j in range(len(gram)):
-        used = 0
+def _combine(out: Floats, matrix: Floats, picks: Ints, factors: Floats, count: int) -> None:
+    """out[0] = Σ factors[i] * matrix[picks[i]]."""
+    width, last = matrix.shape[1], matrix.shape[1] - LANES
+    for j in range(0, width, 4 * LANES):
+        k, m, n = min(j + LANES, last), min(j + 2 * LANES, last), min(j + 3 * LANES, last)
+        a = b = c = d = zeros()
         for i in range(count):
-            value = rows[picks[i], j]
-            chosen[used], factors[used] = picks[i], weights[i] * value
-            used += value != 0
-        _add_rows(gram[j], rows, chosen, factors, used, j - j % LANES, len(gram))
+            row, factor = picks[i], factors[i]
+            a, b = add_scaled(a, factor, load(matrix, row, j)), add_scaled(b, factor, load(matrix, row, k))
+            c, d = add_scaled(c, factor, load(matrix, row, m)), add_scaled(d, factor, load(matrix, row, n))
+        store(out, 0, j, a)
+        store(out, 0, k, b)
+        store(out, 0, m, c)
+        store(out, 0, n, d)
 
 
 @kernel
-def _grams(rows: Floats, weight: Floats) -> Floats:
-    grams = np.zeros((len(rows), rows.shape[2], rows.shape[2]))
-    picks, work = np.arange(len(weight)).astype(np.uint32), (np.empty(len(weight), np.uint32), np.empty(len(weight)))
-    for country in range(len(rows)):
-        _add_outer(grams[country], rows[country], picks, weight, len(weight), work)
-    return grams
+def _subtract_products(out: Floats, top: int, bottom: int, left: Floats, right: Floats, first: int, last: int) -> None:
+    """out[r, c] -= Σ left[i, r] * right[i, c] over i from `first` to `last`, for rows from `top` to `bottom` and from
+    the diagonal on. Nearly all of the arithmetic is done here, on a tile of 4 rows by 2 vectors.
+    """
+    for row in range(top, bottom, 4):
+        r0, r1, r2, r3 = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
+        for j in range(row - row % LANES, out.shape[1], 2 * LANES):
+            k = min(j + LANES, out.shape[1] - LANES)
+            a = b = c = d = e = f = g = h = zeros()
+            for i in range(np.uint64(first), np.uint64(last)):
+                x, y = load(right, i, j), load(right, i, k)
+                a, e = add_scaled(a, left[i, r0], x), add_scaled(e, left[i, r0], y)
+                b, f = add_scaled(b, left[i, r1], x), add_scaled(f, left[i, r1], y)
+                c, g = add_scaled(c, left[i, r2], x), add_scaled(g, left[i, r2], y)
+                d, h = add_scaled(d, left[i, r3], x), add_scaled(h, left[i, r3], y)
+            _subtract_pair(out, row, bottom, j, k, a, e)
+            _subtract_pair(out, row + 1, bottom, j, k, b, f)
+            _subtract_pair(out, row + 2, bottom, j, k, c, g)
+            _subtract_pair(out, row + 3, bottom, j, k, d, h)
 
 
 @kernel
-def _eliminate(system: Floats, row: int, first: int, last: int, work: tuple[Ints, Floats]) -> None:
-    """Take the finished rows `first` to `last` of a Cholesky factor out of a later row."""
-    picks, factors = work
-    used = 0
-    for i in range(first, last):
-        picks[used], factors[used] = i, -system[i, row]
-        used += system[i, row] != 0
-    _add_rows(system[row], system, picks, factors, used, row - row % LANES, system.shape[1])
+def _subtract_pair(out: Floats, row: int, bottom: int, j: int, k: int, first: object, second: object) -> None:
+    """The two vectors are one and the same at the end of an odd row, so both are read before either is written."""
+    if row < bottom:
+        x, y = add_scaled(load(out, row, j), -1.0, first), add_scaled(load(out, row, k), -1.0, second)
+        store(out, row, j, x)
+        store(out, row, k, y)
 
 
 @kernel
-def _factor(system: Floats, first: int, last: int, work: tuple[Ints, Floats]) -> None:
+def _add_outer(gram: Floats, rows: Floats, weights: Floats) -> None:
+    """The upper triangle of gram += X' diag(weights) X, at a cost in proportion to the weights that are not 0."""
+    width, held = rows.shape[1], 0
+    left, right = np.empty((32, width)), np.empty((32, width))
+    for t in range(len(weights)):
+        if weights[t] != 0:
+            for j in range(0, width, LANES):
+                store(right, held, j, load(rows, t, j))
+                store(left, held, j, add_scaled(zeros(), -weights[t], load(rows, t, j)))
+            held += 1
+        if held == len(left) or (held and t == len(weights) - 1):
+            _subtract_products(gram, 0, width, left, right, 0, held)
+            held = 0
+
+
+@kernel
+def _factor(system: Floats, first: int, last: int) -> None:
     """Cholesky's U'U for these rows. Columns to the right of the square become U'⁻¹ times themselves."""
-    for row in range(first, last):
-        _eliminate(system, row, first, row, work)
-        system[row, row] = max(system[row, row], 1e-12)
-        scale = 1 / sqrt(system[row, row])
-        for j in range(np.uint64(row - row % LANES), np.uint64(system.shape[1])):
-            system[row, j] *= scale
+    for top in range(first, last, 4):
+        bottom = min(top + 4, last)
+        _subtract_products(system, top, bottom, system, system, first, top)
+        for row in range(top, bottom):
+            a, b, c = max(row - 1, 0), max(row - 2, 0), max(row - 3, 0)
+            fa = system[a, row] if row - 1 >= top else 0.0
+            fb = system[b, row] if row - 2 >= top else 0.0
+            fc = system[c, row] if row - 3 >= top else 0.0
+            pivot = sqrt(max(system[row, row] - fa**2 - fb**2 - fc**2, 1e-12))
+            scale = 1 / pivot
+            for j in range(row - row % LANES, system.shape[1], LANES):
+                value = add_scaled(load(system, row, j), -fa, load(system, a, j))
+                value = add_scaled(add_scaled(value, -fb, load(system, b, j)), -fc, load(system, c, j))
+                store(system, row, j, add_scaled(zeros(), scale, value))
+            system[row, row] = pivot
 
 
 @kernel
-def _invert(matrix: Floats, pivot: Floats) -> float:
-    """Replace a positive definite matrix by minus its inverse, and return the log of its determinant."""
-    size, log_determinant, product = len(matrix), 0.0, 1.0
+def _invert(matrix: Floats, size: int, unit: Floats) -> float:
+    """Replace a positive definite matrix by its inverse, and return the log of its determinant. Gauss and Jordan."""
+    log_determinant, product = 0.0, 1.0
     for k in range(size):
-        product *= matrix[k, k]
+        pivot = matrix[k, k]
+        product *= pivot
         if k % 16 == 15:
             log_determinant, product = log_determinant + log(product), 1.0
-        inverse = 1 / matrix[k, k]
-        for j in range(size):
-            pivot[j] = matrix[k, j]
         for i in range(size):
-            factor = pivot[i] * inverse
-            for j in range(size):
-                matrix[i, j] -= factor * pivot[j]
-        for j in range(size):
-            matrix[k, j] = matrix[j, k] = pivot[j] * inverse
-        matrix[k, k] = -inverse
+            unit[size, i] = matrix[i, k]
+        for j in range(0, matrix.shape[1], LANES):
+            one = load(unit, k, j)
+            row = add_scaled(zeros(), 1 / pivot, add_scaled(add_scaled(load(matrix, k, j), -pivot, one), 1.0, one))
+            for i in range(size):
+                factor = -unit[size, i]
+                store(matrix, i, j, add_scaled(add_scaled(load(matrix, i, j), factor, one), factor, row))
+            store(matrix, k, j, row)
     return log_determinant + log(product)
 
 
@@ -181,10 +223,10 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
     Leaves ω in `precision` and the diagonal of S in `variance`, and returns the noise variance and λ.
     """
     bends = len(precision)
-    inverse, mean = np.empty((bends, bends)), np.empty(bends)
+    inverse, unit, mean = _aligned(bends, bends), _aligned(bends + 1, bends), np.empty(bends)
     spread, noise = 0.0, 0.0
     for k in range(bends):
-        spread += 1 / precision[k]
+        spread, unit[k, k] = spread + 1 / precision[k], 1
     rate = sqrt((bends + RATE_SHAPE) / (spread + RATE_RATE**2))
     elbo[:] = np.nan
     for sweep in range(MOST_SWEEPS):
@@ -192,13 +234,13 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
             for j in range(bends):
                 inverse[i, j] = schur[i, j]
             inverse[i, i] += precision[i]
-        log_determinant = _invert(inverse, mean)
+        log_determinant = _invert(inverse, bends, unit)
         squares, spread = schur[bends, bends], 0.0
         for i in range(bends):
             total = 0.0
             for j in range(bends):
-                total -= inverse[i, j] * schur[bends, j]
-            mean[i], variance[i] = total, -inverse[i, i]
+                total += inverse[i, j] * schur[bends, j]
+            mean[i], variance[i] = total, inverse[i, i]
             squares -= total * schur[bends, i]
             spread += 1 / precision[i]
         noise = max(squares / count, LEAST_VARIANCE)
@@ -217,77 +259,83 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
 
 
 @kernel
-def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: tuple[Ints, Floats]) -> float:
+def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: Work) -> float:
     """Fill the upper triangle with [X z]'W[X z] plus the prior, and return the sum of the weights."""
     z, weight, own, country = batch.z[series], batch.weight[series], batch.own[series], batch.country[series]
-    rows, periods, owned = shared.rows[country], len(z), len(own)
-    width, target = rows.shape[1], owned + shared.fixed + shared.bends
-    picks, factors, gram, products = np.empty(periods, np.uint32), np.empty(periods), shared.gram[country].copy(), np.empty(width)
+    picks, factors, weighted, products, corrected = work
+    rows, gram, periods, owned = shared.rows[country], shared.gram[country], len(z), len(own)
+    width = shared.fixed + shared.bends
 
-    differing = seen = 0
+    differing, seen, count = 0, 0, 0.0
     for t in range(periods):
-        differing += weight[t] != shared.weight[t]
-        seen += weight[t] != 0
-    afresh, used = seen < differing, 0
-    if afresh:
-        gram[:] = 0
+        weighted[t] = weight[t] - shared.weight[t]
+        differing, seen, count = differing + (weighted[t] != 0), seen + (weight[t] != 0), count + weight[t]
     if differing:
-        for t in range(periods):
-            picks[used], factors[used] = t, weight[t] - (0.0 if afresh else shared.weight[t])
-            used += factors[used] != 0
-        _add_outer(gram, rows, picks, factors, used, work)
-    system[:] = 0
-    for i in range(target - owned):
-        for j in range(np.uint64(i), np.uint64(target - owned)):
-            system[owned + i, np.uint64(owned) + j] = gram[i, j]
+        for i in range(len(gram)):
+            for j in range(i - i % LANES, len(gram), LANES):
+                store(corrected, i, j, load(gram, i, j) if differing < seen else zeros())
+        gram = corrected
+        _add_outer(gram, rows, weighted if differing < seen else weight)
+    for i in range(len(system)):
+        for j in range(0, system.shape[1], LANES):
+            store(system, i, j, zeros())
+    for i in range(width):
+        for j in range(i - i % LANES, width, LANES):
+            store(system, owned + i, owned + j, load(gram, i, j))
 
-    weighted, count = np.empty(periods), 0.0
+    target = owned + width
     for i in range(owned + 1):
+        anything = False
         for t in range(periods):
             weighted[t] = weight[t] * (z[t] if i == owned else own[i, t])
-        used = 0
+            anything |= weighted[t] != 0
+        if not anything:
+            continue
+        used = np.uint64(0)
         for t in range(periods):
             picks[used], factors[used] = t, weighted[t]
-            used += weighted[t] != 0
-        if not used:
-            continue
-        products[:] = 0
-        _add_rows(products, rows, picks, factors, used, 0, width)
-        for j in range(target - owned):
-            if i == owned:
-                system[owned + j, target] = products[j]
-            else:
-                system[i, owned + j] = products[j]
+            used += np.uint64(weighted[t] != 0)
+        _combine(products, rows, picks, factors, int(np.int64(used)))
+        for j in range(width):
+            system[owned + j if i == owned else i, target if i == owned else owned + j] = products[0, j]
         for j in range(i, owned + 1):
             total = 0.0
             for t in range(periods):
                 total += weighted[t] * (z[t] if j == owned else own[j, t])
             system[target if i == owned else i, target if j == owned else j] = total
-    for t in range(periods):
-        count += weight[t]
+    # The unknown is β - μ. Were it β, a very tight prior's πμ² would swamp the sum of squares.
+    centre = products[0]
+    for j in range(target):
+        centre[j], factors[j] = batch.prior_mean[series, j] if j < owned + shared.fixed else 0.0, 0
+    for i in range(target if centre[:target].any() else 0):
+        total = system[i, i] * centre[i]
+        for j in range(np.uint64(i + 1), np.uint64(target)):
+            total += system[i, j] * centre[j]
+            factors[j] += system[i, j] * centre[i]
+        system[target, target] += centre[i] * (total + factors[i] - 2 * system[i, target])
+        system[i, target] -= total + factors[i]
     for j in range(owned + shared.fixed):
-        precision, mean = batch.prior_precision[series, j], batch.prior_mean[series, j]
-        system[j, j] += precision
-        system[j, target] += precision * mean
-        system[target, target] += precision * mean**2
+        system[j, j] += batch.prior_precision[series, j]
+    for j in range(owned + shared.fixed, target):
+        system[j, j] += batch.stiffness[series]
     return count
 
 
 @kernel
-def _fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work: tuple[Ints, Floats]) -> None:
-    picks, factors = work
+def _fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work: Work) -> None:
+    picks, factors, _, products, _ = work
     own, mean, columns = batch.own[series], out.mean[series], shared.columns[batch.country[series]]
-    periods = columns.shape[1]
-    for part in range(2):
-        values, used = out.trend[series] if part else out.effects[series], 0
-        for j in range(shared.fixed + shared.bends):
+    for part, values in enumerate((out.effects[series], out.trend[series])):
+        used = 0
+        for j in range(len(columns)):
             picks[used], factors[used] = j, mean[len(own) + j]
-            used += (j < 2 or j >= shared.fixed) == part and abs(factors[used]) > 1e-12
-        values[:] = 0
-        _add_rows(values, columns, picks, factors, used, 0, periods)
-    for j in range(len(own)):
-        for t in range(periods):
-            out.effects[series, t] += mean[j] * own[j, t]
+            used += (j < 2 or j >= shared.fixed) == part
+        _combine(products, columns, picks, factors, used)
+        for t in range(len(values)):
+            values[t] = products[0, t]
+        for j in range(0 if part else len(own)):
+            for t in range(len(values) if mean[j] else 0):
+                values[t] += mean[j] * own[j, t]
 
 
 @kernel
@@ -298,9 +346,15 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
     gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
     # To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned column.
     ahead, units = size + 1, size + 1 + horizon
-    system = np.empty((size + 1, -(-(units + planned) // LANES) * LANES))
-    schur = np.empty((bends + 1, bends + 1))
-    work = np.empty(max(periods, size) + 1, np.uint32), np.empty(max(periods, size) + 1)
+    system, schur = _aligned(size + 1, max(units + planned, size + LANES)), np.empty((bends + 1, bends + 1))
+    longest, width = max(periods, system.shape[1]) + LANES, shared.rows.shape[2]
+    work = (
+        np.empty(longest, np.uint32),
+        np.empty(longest),
+        np.empty(periods),
+        _aligned(1, longest),
+        _aligned(width, width),
+    )
     for series in wanted:
         count = _assemble(system, shared, batch, series, work)
         for h in range(horizon):
@@ -313,12 +367,12 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
 
         for j in range(size):
             out.information[series, j] = system[j, j]
-        _factor(system, 0, gaussian, work)
+        _factor(system, 0, gaussian)
         out.freedom[series] = 0
         for j in range(gaussian):
             out.freedom[series] += 1 - batch.prior_precision[series, j] / system[j, j] ** 2
+        _subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
         for i in range(bends + 1):
-            _eliminate(system, gaussian + i, 0, gaussian, work)
             for j in range(i, bends + 1):
                 schur[i, j] = schur[j, i] = system[gaussian + i, gaussian + j]
         precision = out.bend_precision[series]
@@ -326,8 +380,9 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
         out.noise[series], out.rate[series] = noise, rate
         for k in range(bends):
             system[gaussian + k, gaussian + k] += precision[k]
+            out.freedom[series] += 1 - (precision[k] + batch.stiffness[series]) * out.bend_variance[series, k]
             out.bend_variance[series, k] *= noise
-        _factor(system, gaussian, size, work)
+        _factor(system, gaussian, size)
 
         mean = out.mean[series]
         for i in range(size - 1, -1, -1):
@@ -335,16 +390,22 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
             for j in range(np.uint64(i + 1), np.uint64(size)):
                 total -= system[i, j] * mean[j]
             mean[i] = total / system[i, i]
-        _fit_values(shared, batch, series, out, work)
+        for j in range(gaussian):
+            mean[j] += batch.prior_mean[series, j]
 
-        variance, cross, covariance = out.variance[series], out.cross[series], out.covariance[series]
-        variance[:], cross[:], covariance[:] = 0, 0, 0
+        # With v = U'⁻¹a, the variance of a'β is σ² v'v.
+        for h in range(horizon):
+            out.variance[series, h] = 0
         for i in range(size):
-            solved = system[i, ahead:]
+            for h in range(np.uint64(horizon)):
+                out.variance[series, h] += noise * system[i, np.uint64(ahead) + h] ** 2
+        for j in range(planned):
+            for i in range(size):
+                work[0][i], work[1][i] = i, noise * system[i, units + j]
+            _combine(work[3], system, work[0], work[1], size)
             for h in range(horizon):
-                variance[h] += noise * solved[h] ** 2
-            for j in range(planned):
-                for h in range(horizon):
-                    cross[h, j] += noise * solved[horizon + j] * solved[h]
-                for k in range(planned):
-                    covariance[j, k] += noise * solved[horizon + j] * solved[horizon + k]
+                out.cross[series, h, j] = work[3][0, ahead + h]
+            for k in range(planned):
+                out.covariance[series, j, k] = work[3][0, units + k]
+    for series in wanted:  # apart, so that X and X' do not push each other out of the cache
+        _fit_values(shared, batch, series, out, work)

@@ -27,7 +27,8 @@ def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regr
     identities, group_of = _groups(panel, grouping)
     sizes, country_of = np.bincount(group_of), regression.design.country_of
     members: dict[tuple[str, ...], Ints] = {}
-    for identity, rows in zip(identities, np.split(group_of.argsort(kind="stable"), sizes.cumsum()), strict=False):
+    groups: list[Ints] = np.split(group_of.argsort(kind="stable"), sizes.cumsum()[:-1])
+    for identity, rows in zip(identities, groups, strict=True):
         if len(rows) < FEWEST_MEMBERS:
             identity, rows = identity[:1], members.get(identity[:1], np.flatnonzero(country_of == country_of[rows[0]]))
         if len(rows) >= FEWEST_MEMBERS:
@@ -36,19 +37,17 @@ def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regr
         return None
     samples = [rows[:: -(-len(rows) // MOST_MEMBERS)] for rows in members.values()]
     countries = country_of[[rows[0] for rows in samples]]
-    length, flat = regression.design.matrix.shape[1], np.zeros((1, panel.periods))
-
-    def unweighed(z: Floats) -> tuple[Floats, Floats]:
-        return screen(z, flat, np.zeros(len(z), np.int64), np.full(len(z), np.inf))
+    length = regression.design.matrix.shape[1]
 
     def fit_groups(block: slice) -> Floats:
         rows = np.concatenate(samples[block])
         z, edges = scaled.z[rows], np.cumsum([0, *map(len, samples[block])])
-        shapes, columns = _averages(z, effects.columns(panel, rows, 0, length), unweighed(z)[1], edges)
-        # No screening here: a peak in the average is one that most of the members had.
+        spread = screen(z, np.full(len(z), np.inf), 1.0)[1]
+        shapes, columns = _averages(z, effects.columns(panel, rows, 0, length), spread, edges)
         count, zero = len(shapes), np.zeros((len(shapes), len(regression.first_variance)))
-        series = Series(shapes, *unweighed(shapes), np.zeros(count), columns, countries[block], zero)
-        return regression.solve(series).posterior.mean[:, : zero.shape[1]]
+        series = Series(shapes, np.zeros(count), columns, countries[block], zero, np.zeros(shapes.shape))
+        # A peak in the average is one that most of the members had.
+        return regression.solve(series, screened=False).posterior.mean[:, : zero.shape[1]]
 
     means = np.concatenate(map_blocks(fit_groups, len(samples), max(3000 // (length * (1 + regression.effects)), 1)))
     means[:, regression.effects : regression.own + 2] = 0  # shifts, level and slope are each series' own

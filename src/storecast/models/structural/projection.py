@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, Mask
 from storecast.core.distributions import standardised_shocks
 from storecast.models.structural.fluctuation import follow
-from storecast.models.structural.knobs import K
 from storecast.models.structural.regression import Regression, Solution
 
 FOLLOWED_PERIODS = 400
 USUAL_GROWTH = 0.15  # a year
-BEND_DOUBT = 20.0  # a new slope is half believed at this squared t-statistic
+USUAL_WANDER, LUMPY_WANDER = 0.07, 0.003  # the level's variance a period, over the noise's
+BEND_DOUBT = 40.0  # a new slope is half believed at this squared t-statistic
 BEND_SHARE = 0.25  # of the variance of bends to come; the filter's wandering level stands for the rest
 
 
@@ -25,7 +25,7 @@ class Projection(NamedTuple):
     shocks: Floats  # (series, SHOCKS)
 
 
-def project(regression: Regression, solution: Solution, damping: float) -> Projection:
+def project(regression: Regression, solution: Solution, damping: float, lumpy: Mask) -> Projection:
     batch, posterior, design, own = solution.batch, solution.posterior, regression.design, regression.own
     periods, horizon, year = design.periods, posterior.variance.shape[1], regression.calendar.periods_a_year
     level, slope = posterior.mean[:, own], posterior.mean[:, own + 1] / periods
@@ -43,20 +43,25 @@ def project(regression: Regression, solution: Solution, damping: float) -> Proje
         centre = level[:, None] + slope[:, None] * steps + effects
         return Projection(centre, variance, lasting / variance, standardised_shocks(solution.residuals))
 
-    followed = _last_known(posterior.trend + solution.residuals, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season))
-    standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year)
+    followed = _last_known(
+        posterior.trend + solution.residuals, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season)
+    )
+    wander = np.where(lumpy, LUMPY_WANDER, USUAL_WANDER)
+    standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year, wander)
     steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / year))
     # The trend's last slope replaces the long drift as far as it has lasted, and stands out from mere wandering.
-    span = max(int(periods * K.get("span", 0.25)), 2)
-    lately = (posterior.trend[:, -1] - posterior.trend[:, -1 - span]) / span
-    turn = np.clip(slope - standing.drift, *np.sort([np.zeros(len(slope)), lately - standing.drift], axis=0))
-    chance = standing.wander / span + 12 * posterior.noise / span**3
-    turn *= turn**4 / (turn**4 + (K.get("ck", BEND_DOUBT) * chance) ** 2)
-    centre = standing.mean + (standing.drift + turn)[:, None] * steps + effects
+    recent = follow(followed[:, -max(periods // 4, 8) :].copy(), horizon, year, np.inf, wander)
+    turn = np.clip(slope - standing.drift, *np.sort([np.zeros(len(slope)), recent.drift - standing.drift], axis=0))
+    belief = (turn**4 / (turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2))[:, None]
+    course = standing.mean + belief * (recent.mean - standing.mean + turn[:, None] * steps)
+    centre = course + standing.drift[:, None] * steps + effects
 
     # Errors in the history are too small by the share of it that the coefficients have absorbed.
-    absorbed = np.clip((posterior.freedom - 2) / batch.weight.sum(axis=1), 0, 0.7)[:, None]
-    trend = standing.drift_variance[:, None] * steps**2 + K.get("fb", BEND_SHARE) * bends[:, None] * np.cumsum(steps**2)
+    bent = (
+        1 - (posterior.bend_precision + batch.stiffness[:, None]) * posterior.bend_variance / posterior.noise[:, None]
+    ).sum(axis=1)
+    absorbed = np.clip((posterior.freedom - 2 - bent) / batch.weight.sum(axis=1), 0, 0.7)[:, None]
+    trend = standing.drift_variance[:, None] * steps**2 + BEND_SHARE * bends[:, None] * np.cumsum(steps**2)
     variance = standing.variance / (1 - absorbed) + trend + posterior.variance
     persistence = (standing.lasting / (1 - absorbed) + trend) / variance
     return Projection(centre, variance, np.minimum(persistence, 1), standardised_shocks(standing.errors))

@@ -19,7 +19,7 @@ from storecast.models.structural.unscaling import Scale
 
 LINEAR = 1e-6
 CURVATURES = (0.97, 0.8, 0.5, LINEAR)  # short of 1, so that a zero is not infinitely far away
-LEANING = 1.0  # the log odds for the logarithm, since most effects on sales multiply
+LEANING = 2.5  # the log odds for the logarithm, since most effects on sales multiply
 STRETCH = 8  # periods over which a level and a roughness are measured
 GROSS = 30.0  # times the usual sale, past which a value is no part of the series' size
 LUMPY = 0.5  # the share of zeros from which a series is intermittent
@@ -121,11 +121,12 @@ def _curvature(values: Floats, size: float) -> float:
     sums, squares, used = np.zeros(len(CURVATURES)), np.zeros(len(CURVATURES)), 0
     for stretch in range(0, stretches if stretches >= 3 else 0, stretches // 24 + 1):
         stop = len(values) - stretch * STRETCH
-        level = rough = largest = 0.0
+        level = rough = largest = leap = 0.0
         for t in range(stop - STRETCH + 1, stop):
             level, largest = level + abs(values[t]), max(largest, abs(values[t]))
-            rough += abs(values[t] - values[t - 1])
-        if rough == 0 or largest > 0.8 * level:
+            rough, leap = rough + abs(values[t] - values[t - 1]), max(leap, abs(values[t] - values[t - 1]))
+        rough -= leap  # which may be a shift in level
+        if rough <= 1e-9 * leap or largest > 0.8 * level:
             continue
         used += 1
         for i, curvature in enumerate(CURVATURES):

@@ -15,8 +15,8 @@ from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 
 DROPPED = 1e12  # a precision that holds a coefficient to its prior mean
-SIZES = (0.03, 0.15, 0.75, 4.0, 20.0, 100.0, 1e3, 1e5)  # v, in units of the block's least noise
-NULL_ODDS = 0.5  # the prior odds of v = 0 against all the rest
+SIZES = (0.1, 0.4, 1.5, 6.0, 25.0, 150.0, 2e3, 1e5)  # v, in units of the block's least noise
+NULL_ODDS = 1.0  # the prior odds of v = 0 against all the rest
 STRENGTH_SPREAD = 0.25  # the prior of κ is N(1, this²)
 WIDEST = 0.25  # the variance of any prior
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Mask, PerSeries, Rows
 from storecast.core.distributions import Dependence
-from storecast.models.structural.knobs import K
 
 WIDEST = 1.0  # κ times the spread: past it a lognormal's mean lies far above anything ever sold
 LUMPIEST = 6.0  # the squared coefficient of variation up to which the gamma's approximation keeps its mean
@@ -34,7 +33,7 @@ class ScaledNormal:
     @classmethod
     def of(cls, scale: Scale, centre: Floats, spread: Floats, dependence: Dependence) -> "ScaledNormal":
         curvature = scale.curvature[:, None]
-        centre, spread = np.minimum(centre, scale.ceiling[:, None]), np.minimum(spread, K.get("wid", WIDEST) / curvature)
+        centre, spread = np.minimum(centre, scale.ceiling[:, None]), np.minimum(spread, WIDEST / curvature)
         mean = scale.size[:, None] * (1 + np.expm1(curvature * centre + (curvature * spread) ** 2 / 2) / curvature)
         return cls(scale, centre, spread, mean, dependence)
 

@@ -1,0 +1,1 @@
+"""Races against the tools that a user would pick instead."""

@@ -1,0 +1,3 @@
+from storecast.cli.main import run
+
+run()

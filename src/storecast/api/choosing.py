@@ -1,0 +1,33 @@
+"""From what a user names to the models that run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from storecast.core.errors import InputError, suggest
+from storecast.core.protocols import Model
+from storecast.core.settings import Settings
+from storecast.models.registry import model_class
+
+
+def choose_models(wanted: Sequence[Any], assignments: Sequence[str]) -> dict[str, Model]:
+    """Names or model objects, under distinct names. Each `name=value` goes to every model that has that setting."""
+    if not wanted:
+        raise InputError("no model is named.", "`storecast models` lists them.")
+    settings = dict(assignment.split("=", 1) for assignment in assignments)
+    known: dict[str, None] = {}
+    models: dict[str, Model] = {}
+    for each in wanted:
+        model = model_class(each)() if isinstance(each, str) else each
+        if isinstance(model, type) or not hasattr(model, "fit"):
+            raise InputError(f"{each!r} is not a model.", "Give a name, or an object such as models.Structural().")
+        if isinstance(model, Settings):
+            known |= dict.fromkeys(fields := type(model).model_fields)
+            if changes := {name: value for name, value in settings.items() if name in fields}:
+                model = type(model)(**dict(model) | changes)
+        name = stem = getattr(model, "name", type(model).__name__)
+        while name in models:
+            name = f"{stem}-{sum(taken.startswith(stem) for taken in models) + 1}"
+        models[name] = model
+    if unknown := next((name for name in settings if name not in known), None):
+        raise InputError(f"{' and '.join(models)} has no setting {unknown}.", suggest(unknown, known))
+    return models

@@ -1,0 +1,62 @@
+"""The options of each verb."""
+
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from storecast.core.quantiles import QUANTILES, checked_levels
+from storecast.core.settings import Names, Settings, split_commas
+from storecast.models.registry import DEFAULT
+
+
+def _iso(value: Any) -> Any:
+    """A date or a time as ISO text, whatever it came as."""
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    try:
+        moment = datetime.fromisoformat(text).replace(tzinfo=None)
+    except ValueError:
+        raise ValueError("it should be a date such as 2024-03-31") from None
+    return moment.date().isoformat() if len(text) <= 10 else moment.isoformat()
+
+
+def _assignments(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [f"{name}={setting}" for name, setting in value.items()]
+    if any("=" not in each for each in split_commas(value) or ()):
+        raise ValueError("it should be name=value")
+    return split_commas(value)
+
+
+Moment: TypeAlias = Annotated[str, BeforeValidator(_iso)]
+Levels: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(split_commas), AfterValidator(checked_levels)]
+
+
+class RunOptions(Settings):
+    horizon: int | None = Field(
+        default=None, description="How many periods ahead. By default 30 days, 16 weeks, 12 months and the like."
+    )
+    quantiles: Levels = Field(default=QUANTILES, description="The quantiles to give, each between 0 and 1.")
+    set: Annotated[tuple[str, ...] | None, BeforeValidator(_assignments)] = Field(
+        default=None, description="A model's setting, as name=value. `storecast models` lists them."
+    )
+    threads: int | None = Field(default=None, ge=1, description="The most threads to use. By default, every core.")
+
+
+class ForecastOptions(RunOptions):
+    model: str | None = Field(default=None, description=f"The model's name. By default, {DEFAULT}.")
+    cutoff: Moment | None = Field(
+        default=None, description="The last date of the history. By default, the last one with sales."
+    )
+    save: Path | None = Field(default=None, description="Save the fitted model to this file.")
+    load: Path | None = Field(default=None, description="Start from this saved model, updated with any sales given.")
+
+
+class BacktestOptions(RunOptions):
+    model: Names = Field(default=(DEFAULT, "seasonal-naive"), description="The models to compare.")
+    windows: int = Field(default=5, ge=1, description="How many cutoffs, a horizon apart, up to the last sales.")
+    cutoffs: Annotated[tuple[Moment, ...] | None, BeforeValidator(split_commas)] = Field(
+        default=None, description="The last date of history of each window, in place of --windows."
+    )
+    by: Names | None = Field(default=None, description="Score by these keys or attributes, or by `ahead`.")

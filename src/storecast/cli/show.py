@@ -1,0 +1,119 @@
+"""Readable summaries, for a terminal."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from math import floor, log10
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from storecast.cli.messages import inert, say
+from storecast.core.notes import counted
+from storecast.core.quantiles import quantile_name
+from storecast.models.registry import DEFAULT, MODELS, model_class
+from storecast.results.backtest import BacktestResult
+from storecast.results.forecast import ForecastResult
+
+if TYPE_CHECKING:
+    from storecast.api.demo import Example
+
+MOST_ROWS = 40
+LARGEST = 10
+SHOWN_METRICS = ("wape", "median_wape", "wql", "coverage", "bias")
+
+
+def show(result: ForecastResult | BacktestResult) -> None:
+    console = _console()
+    if isinstance(result, ForecastResult):
+        _show_forecast(console, result, LARGEST)
+    else:
+        _show_backtest(console, result)
+    console.print("For the whole table, add --out FILE.csv", style="dim")
+
+
+def show_models() -> None:
+    console = _console()
+    for name in MODELS:
+        model = model_class(name)
+        console.print(f"{name}{' (the default)' * (name == DEFAULT)}", style="bold")
+        console.print(f"  {model.__doc__}")
+        for setting, field in model.model_fields.items():
+            default = "" if field.default is None else f"={str(field.default).lower()}"
+            console.print(f"    {setting + default:18}{field.description}", soft_wrap=True)
+    console.print("\nChoose one with --model NAME, and change a setting with --set name=value.", style="dim")
+
+
+def show_demo(examples: Iterable["Example"]) -> None:
+    console = _console()
+    for example in examples:
+        flags = [word for name, value in example.options.items() for word in (f"--{name}", value)]
+        console.rule(example.title, align="left")
+        command = ["storecast", "forecast", str(example.sales), *flags, "--out", str(example.out)]
+        console.print(inert(f"$ {shlex.join(command)}\n"), style="cyan", soft_wrap=True)
+        for note in example.result.notes:
+            say("note", note)
+        _show_forecast(console, example.result, 5)
+    console.rule("Now your own sales", align="left")
+    for verb in ("backtest", "forecast"):
+        command = ["storecast", verb, "sales.csv", "--date", "date", "--target", "sales", "--keys", "store,dept"]
+        console.print(f"$ {shlex.join(command)}", style="cyan", soft_wrap=True)
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
+    dates, mean, names = _dates(result), result.mean, [quantile_name(level) for level in result.levels]
+    span = f"{dates[0]} to {dates[-1]}"
+    console.print(f"{counted(len(mean), 'series')}, {span}, by {result.model}. Total: {_number(mean.sum())}")
+    quantiles = result.quantiles(result.levels)
+    if len(mean) == 1:
+        rows = [[date, *map(_number, (mean[0, i], *quantiles[0, i]))] for i, date in enumerate(dates)]
+        console.print(_table(["date"], ["forecast", *names], rows))
+        return
+    keys, totals = result.labels.keys, mean.sum(axis=1)
+    rows = [
+        [*(key.values[key.codes[i]] for key in keys), *map(_number, (totals[i], mean[i, 0], *quantiles[i, 0]))]
+        for i in np.argsort(-totals, kind="stable")[:most]
+    ]
+    if len(rows) < len(mean):
+        console.print(f"The {len(rows)} largest:")
+    console.print(_table([key.name for key in keys], ["all dates", dates[0], *names], rows))
+
+
+def _show_backtest(console: Console, result: BacktestResult) -> None:
+    cutoffs = sorted({trial.cutoff for trial in result.trials})
+    console.print(f"The mean of {counted(len(cutoffs), 'cutoff')}, {cutoffs[0]} to {cutoffs[-1]}")
+    summary, labels = result.summary().sort(*result.by, "wql", nulls_last=True), [*result.by, "model"]
+    rows = [
+        [*(str(row[name]) for name in labels), *("" if row[m] is None else f"{row[m]:.1%}" for m in SHOWN_METRICS)]
+        for row in summary.iter_rows(named=True)
+    ]
+    console.print(_table(labels, SHOWN_METRICS, rows))
+    console.print("wape and wql are errors, so lower is better. coverage is that of p10..p90, and should be near 80%.")
+
+
+def _table(labels: Sequence[str], figures: Sequence[str], rows: list[list[str]]) -> Table:
+    caption = f"and {len(rows) - MOST_ROWS:,} more rows" if len(rows) > MOST_ROWS else None
+    table = Table(box=box.SIMPLE_HEAD, caption=caption)
+    for name in labels:
+        table.add_column(inert(name), overflow="fold")
+    for name in figures:
+        table.add_column(name, justify="right", overflow="fold")
+    for row in rows[:MOST_ROWS]:
+        table.add_row(*map(inert, row))
+    return table
+
+
+def _dates(result: ForecastResult) -> list[str]:
+    hourly = result.dates.dtype == np.dtype("M8[h]")
+    return [str(date).replace("T", " ") + ":00" * hourly for date in result.dates]
+
+
+def _number(value: float) -> str:
+    """At least three significant digits, with no exponent."""
+    return f"{value:,.{max(2 - floor(log10(abs(value))), 0)}f}" if abs(value) > 1e-12 else "0"

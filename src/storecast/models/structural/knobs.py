@@ -1,2 +1,0 @@
-import json, os
-K = json.loads(os.environ.get("K", "{}"))

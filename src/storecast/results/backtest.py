@@ -1,0 +1,66 @@
+"""A backtest as users hold it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from storecast.core.notes import Note
+from storecast.evaluation.backtest import AHEAD, Trial
+from storecast.evaluation.metrics import METRICS
+from storecast.results.forecast import forecast_blocks
+from storecast.results.tabular import Tabular, date_column, frame_of, label_column
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Tabular):
+    """Every forecast that a backtest made, beside what was sold."""
+
+    trials: tuple[Trial, ...]
+    levels: tuple[float, ...]
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        frames = []
+        for trial in self.trials:
+            forecast, horizon = replace(trial.forecast, model=trial.model), trial.actual.shape[1]
+            more = [
+                date_column("cutoff", np.full(trial.actual.size, trial.cutoff)),
+                pl.Series(AHEAD, np.tile(np.arange(1, horizon + 1), len(trial.actual))),
+                pl.Series("actual", trial.actual.ravel(), nan_to_null=True),
+            ]
+            frames.append(frame_of([*pl.concat(forecast_blocks(forecast, self.levels)), *more]))
+        keys = [key.name for key in self.trials[0].forecast.labels.keys]
+        yield pl.concat(frames).sort(*keys, "date", maintain_order=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BacktestResult(Tabular):
+    """A row of metrics for each model, cutoff and group."""
+
+    trials: tuple[Trial, ...]
+    by: tuple[str, ...]
+    predictions: Predictions
+    notes: tuple[Note, ...]
+
+    def __repr__(self) -> str:
+        return f"<Backtest, averaged over its cutoffs>\n{self.summary()}"
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        for trial in self.trials:
+            groups, steps = trial.scores["wape"].shape
+            by = {key.name: label_column(key, steps) for key in trial.groups.keys}
+            by[AHEAD] = pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), groups))
+            yield frame_of(
+                [
+                    pl.Series("model", [trial.model] * groups * steps),
+                    date_column("cutoff", np.full(groups * steps, trial.cutoff)),
+                    *(by[name] for name in self.by),
+                    *(pl.Series(name, trial.scores[name].ravel(), nan_to_null=True) for name in METRICS),
+                    pl.Series("seconds", np.full(groups * steps, trial.seconds)),
+                ]
+            )
+
+    def summary(self) -> pl.DataFrame:
+        """Each metric's mean over the cutoffs."""
+        return self.to_polars().drop("cutoff").group_by("model", *self.by, maintain_order=True).mean()
