@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 
 STEPS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 MONDAY = date(2021, 1, 4)
@@ -43,3 +44,8 @@ def ahead(sales, horizon):
 
 def kinds(result):
     return {note.kind for note in result.notes}
+
+
+def assert_same(table, other):
+    """The last digit may differ with where the arrays lie in memory."""
+    assert_frame_equal(table, other, rel_tol=1e-9, abs_tol=0)

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from made import ahead, chain, dates, noise
+from made import ahead, assert_same, chain, dates, noise
 
 import storecast as sc
 from storecast.cli.main import main
@@ -37,7 +37,7 @@ def table(text):
 def test_a_pipe_gets_the_table_that_python_gives(run):
     piped = table(run("forecast sales.csv --horizon 4 --influencers promo --quantiles 0.975,0.5 --threads 1").out)
     assert piped.columns == ["store", "date", "forecast", "p50", "p97.5", "model"]
-    assert piped.equals(sc.forecast("sales.csv", 4, influencers=["promo"], quantiles=[0.5, 0.975]).to_polars())
+    assert_same(piped, sc.forecast("sales.csv", 4, influencers=["promo"], quantiles=[0.5, 0.975]).to_polars())
 
 
 @pytest.mark.parametrize(("name", "read"), [("out.csv", pl.read_csv), ("out.parquet", pl.read_parquet)])
@@ -62,18 +62,19 @@ def test_a_label_cannot_start_a_formula_in_a_spreadsheet(run):
 
 def test_a_saved_model_serves_alone_under_a_new_plan_and_with_newer_sales(run):
     first = run(f"forecast sales.csv --horizon 4 --influencers promo --cutoff {dates(64)[55]} --save model").out
-    assert run("forecast --load model").out == first
+    assert_same(table(run("forecast --load model").out), table(first))
     pl.DataFrame({"date": dates(60)[56:], "promo": 1}).write_csv("plan.csv")
     assert table(run("forecast --load model --future plan.csv").out)["forecast"].to_numpy() == pytest.approx(
         200, rel=0.1
     )
     pl.read_csv("sales.csv").filter(pl.col("date") > str(dates(64)[55])).write_csv("newer.csv")
-    assert run("forecast newer.csv --load model").out == run("forecast sales.csv --horizon 4 --influencers promo").out
+    updated, fresh = run("forecast newer.csv --load model"), run("forecast sales.csv --horizon 4 --influencers promo")
+    assert_same(table(updated.out), table(fresh.out))
 
 
 def test_set_changes_a_models_setting(run):
     plain = table(run("forecast sales.csv --model structural --set plain=true --set changepoints=2").out)
-    assert plain.equals(sc.forecast("sales.csv", model=sc.models.Structural(plain=True, changepoints=2)).to_polars())
+    assert_same(plain, sc.forecast("sales.csv", model=sc.models.Structural(plain=True, changepoints=2)).to_polars())
 
 
 def test_backtest_has_the_contracts_columns(run):
@@ -96,7 +97,7 @@ def test_the_commands_that_the_demo_shows_give_its_files(run, folder):
         written = out.read_text()
         out.unlink()
         run(command.removeprefix("$ storecast "))
-        assert out.read_text() == written
+        assert_same(table(out.read_text()), table(written))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import pytest
 from made import chain, noise
 
 import storecast as sc
+from storecast.core import distributions
 
 
 def width(result):
@@ -41,3 +42,11 @@ def test_paths_repeat_with_their_seed():
     first, again, other = (next(result.paths(10, seed))[1] for seed in (1, 1, 2))
     assert (first == again).all()
     assert (first != other).all()
+
+
+def test_totals_are_the_sums_of_the_paths_across_blocks(monkeypatch):
+    monkeypatch.setattr(distributions, "PATH_CELLS", 100)
+    table = chain(100 * noise((7, 30))).with_columns(region=np.repeat(list("bacabdd"), 30))
+    result = sc.forecast(table, 2, keys="store", attributes="region")
+    parts, totals = (np.concatenate([p for _, p in each.paths(20)]) for each in (result, result.sum("region")))
+    assert totals == pytest.approx(np.array([parts[rows].sum(axis=0) for rows in ([1, 3], [0, 4], [2], [5, 6])]))

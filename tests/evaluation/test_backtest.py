@@ -98,3 +98,9 @@ def test_one_model_with_two_settings_gets_two_names():
     models = [sc.models.Structural(), sc.models.Structural(plain=True)]
     names = sc.backtest(frame(100 * noise(40)), models, 4).summary()["model"]
     assert names.to_list() == ["structural", "structural-2"]
+
+
+def test_a_model_that_gives_no_number_is_replaced_with_a_note():
+    result = sc.forecast(chain([[10, 20] * 4 + [np.nan], [1, 2, 3] * 3]), 2, LastValue())
+    assert result.mean.tolist() == [[15, 15], [3, 3]]
+    assert "failed" in kinds(result)

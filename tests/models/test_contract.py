@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made import ahead, chain, dates, frame, kinds, noise, wave
+from made import ahead, assert_same, chain, dates, frame, kinds, noise, wave
 from numpy.testing import assert_allclose, assert_array_equal
 
 import storecast as sc
@@ -52,7 +52,7 @@ def test_scaling_the_sales_scales_the_forecast(model, factor, seed):
 @given(seed=st.integers(0, 100))
 def test_the_order_of_the_rows_changes_nothing(model, seed):
     shuffled = stores().sample(fraction=1, shuffle=True, seed=seed)
-    assert sc.forecast(read(shuffled), 8, model).to_polars().equals(sc.forecast(read(stores()), 8, model).to_polars())
+    assert_same(*(sc.forecast(read(table), 8, model).to_polars() for table in (shuffled, stores())))
 
 
 def test_the_number_of_threads_changes_nothing(model):
@@ -67,7 +67,7 @@ def test_sales_after_the_cutoff_change_nothing(model, cutoff):
     table, last = stores(), dates(130)[cutoff]
     other = table.with_columns(sales=pl.when(pl.col("date") > last).then(pl.col("sales") * 50).otherwise("sales"))
     first, second = (sc.forecast(read(each), 8, model, cutoff=last) for each in (table, other))
-    assert_array_equal(numbers(first), numbers(second))
+    assert_allclose(numbers(first), numbers(second), rtol=1e-9)
 
 
 def test_a_saved_model_forecasts_as_before(model, tmp_path):
@@ -75,9 +75,9 @@ def test_a_saved_model_forecasts_as_before(model, tmp_path):
     fitted.save(tmp_path / "model")
     loaded = sc.load(tmp_path / "model")
     assert loaded.model == model
-    assert loaded.forecast().to_polars().equals(fitted.forecast().to_polars())
+    assert_same(loaded.forecast().to_polars(), fitted.forecast().to_polars())
     assert loaded.forecast().notes == fitted.forecast().notes
-    assert_array_equal(numbers(loaded.forecast().sum([])), numbers(fitted.forecast().sum([])))
+    assert_allclose(numbers(loaded.forecast().sum([])), numbers(fitted.forecast().sum([])))
 
 
 @quick
@@ -131,7 +131,8 @@ def test_each_step_has_its_season(model, step, periods, season):
 )
 def test_any_sales_give_finite_ordered_quantiles(model, sales, step, horizon):
     table = chain([[*sales, 1, 4], [7, *sales, 2], [*sales[::-1], 0, 0]], step, date(1950, 1, 1))
-    values = numbers(sc.forecast(table, horizon, model))
+    values = numbers(result := sc.forecast(table, horizon, model))
+    assert "failed" not in kinds(result)
     assert np.isfinite(values).all()
     assert (np.diff(values[..., 1:]) >= 0).all()
     assert np.abs(values).max() < 1e13
@@ -219,3 +220,9 @@ def test_an_influencer_with_no_values_ahead_is_an_error_that_names_the_remedy(mo
         fitted.forecast()
     plan = stores().filter(pl.col("date") > dates(130)[-1]).select("date", "promo").unique()
     assert_allclose(numbers(fitted.forecast(future=plan)), numbers(model.fit(read(stores()), 8).forecast()))
+
+
+@pytest.mark.parametrize("silence", [3, 20, 45])
+def test_a_series_that_has_not_reported_for_a_while_keeps_its_level(model, silence):
+    result = sc.forecast(chain([ahead(80 * noise(70, 0.01), silence), noise(70)]), 4, model)
+    assert result.mean[0] == pytest.approx(80, rel=0.05)

@@ -62,7 +62,7 @@ class Prediction(Protocol):
 class Coupled:
     """Predictions tied together by a Gaussian copula, kept at or above zero, and zero where closed."""
 
-    parts: tuple[tuple[Ints, Prediction], ...]  # each with the sorted rows that it is for
+    parts: tuple[tuple[Ints, Prediction], ...]  # each with the sorted rows that it is for; a later one overrules
     closed: Mask  # (series, horizon)
     signed: Mask  # (series,): those that may be negative
     shocks: Floats  # (series, SHOCKS), for the parts that bring no dependence of their own
@@ -75,17 +75,20 @@ class Coupled:
         return self._bounded(slice(None), mean)[..., 0]
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        scores = np.array([NormalDist().inv_cdf(level) for level in levels])[None, None]
+        order = np.argsort(levels)
+        scores = np.array([NormalDist().inv_cdf(levels[i]) for i in order])[None, None]
         out = np.empty((*self.closed.shape, len(levels)))
 
         def fill(block: slice) -> None:
-            values, order = self._at(block, scores), np.argsort(levels)
-            if (np.diff(values[..., order]) < 0).any():
-                values[..., order] = np.sort(values)
-            out[block] = values
+            values = self._fill(out[block], block, scores)
+            flat = values.reshape(-1)
+            falls = flat[1:] < flat[:-1]
+            falls[len(levels) - 1 :: len(levels)] = False  # where the next date's begin
+            if falls.any():
+                values.sort()
 
-        map_blocks(fill, len(out), max(100_000 // (out.shape[1] * len(levels)), 1))
-        return out
+        map_blocks(fill, len(out), max(150_000 // (out.shape[1] * len(levels)), 1))
+        return out if (np.diff(order) > 0).all() else out[..., np.argsort(order)]
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
         series, horizon = self.closed.shape
@@ -103,10 +106,9 @@ class Coupled:
             own *= np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0))
             lasting, passing = (loadings @ common + own).reshape(-1, 2, horizon, count).swapaxes(0, 1)
             scores = np.sqrt(carried) * lasting.cumsum(axis=1) / walked + np.sqrt(1 - carried) * passing
-            yield block, self._at(block, scores)
+            yield block, self._fill(np.empty(scores.shape), block, scores)
 
-    def _at(self, block: slice, scores: Floats) -> Floats:
-        out = np.empty((*self.closed[block].shape, scores.shape[2]))
+    def _fill(self, out: Floats, block: slice, scores: Floats) -> Floats:
         for rows, prediction in self.parts:
             within = slice(*np.searchsorted(rows, [block.start, block.stop]))
             if len(places := rows[within] - block.start):
@@ -117,20 +119,3 @@ class Coupled:
         np.maximum(values, np.where(self.signed[rows], -np.inf, 0)[:, None, None], out=values)
         values[self.closed[rows]] = 0
         return values
-
-
-@dataclass(frozen=True, eq=False)
-class Sampled:
-    """A distribution known by its draws, and its exact mean."""
-
-    mean: Floats
-    draws: Floats  # (series, horizon, count)
-
-    def quantiles(self, levels: Sequence[float]) -> Floats:
-        return np.moveaxis(np.quantile(self.draws, levels, axis=2), 0, 2)
-
-    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
-        held = self.draws.shape[2]
-        chosen = np.random.default_rng(seed).choice(held, count, replace=count > held)
-        for block in blocks(len(self.draws), max(PATH_CELLS // (self.draws.shape[1] * count), 1)):
-            yield block, self.draws[block][..., chosen]

@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from storecast.core.arrays import Dates, Floats, sum_rows
-from storecast.core.distributions import Distribution, Sampled
+from storecast.core.arrays import Dates, Floats
+from storecast.core.distributions import Distribution
 from storecast.core.errors import InputError
 from storecast.core.labels import Labels
 from storecast.core.notes import Note
 from storecast.core.settings import split_commas
-
-PATHS = 1000
+from storecast.core.sums import PATHS, Summed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,10 +50,5 @@ class Forecast:
             raise InputError(f"periods has {periods.size} values for {len(self.dates)} dates.", "Give one a date.")
         first, period_of = np.unique(periods, return_index=True, return_inverse=True)[1:]
         in_period = (np.argsort(first)[:, None] == period_of).astype(np.float64)  # (periods, horizon)
-
-        draws = np.zeros((len(labels), len(first), PATHS))
-        for block, paths in self.paths(PATHS, seed):
-            present, local = np.unique(group_of[block], return_inverse=True)
-            draws[present] += in_period @ sum_rows(paths, local, len(present))
-        mean = sum_rows(self.mean, group_of, len(labels)) @ in_period.T
-        return replace(self, labels=labels, dates=self.dates[np.sort(first)], distribution=Sampled(mean, draws))
+        summed = Summed(self.distribution, group_of, in_period, seed)
+        return replace(self, labels=labels, dates=self.dates[np.sort(first)], distribution=summed)

@@ -90,7 +90,8 @@ def _planned(influencer: Influencer, panel: Panel, closed: Mask, notes: list[Not
 
 def _fill(influencer: Influencer, history: Floats, ahead: Floats, periods: int) -> None:
     """Give each unknown cell its date's typical value. For a price, that is the typical change on its own last."""
-    unknown = np.isnan(ahead)
+    if not (unknown := np.isnan(ahead)).any():
+        return
     by_date = influencer.kind == "category" or is_flag(influencer, periods)
     last = history[np.arange(len(history)), last_true(~np.isnan(history))]
     base = np.zeros(len(history), np.float32) if by_date else last

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 from storecast.core.progress import progress
 
 T = TypeVar("T")
+_WORKER = "storecast"
 _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -35,17 +38,22 @@ def thread_count() -> int:
     return min(_budget.get() or cores, cores)
 
 
-def blocks(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+def blocks(count: int, size: int, first: int = 0) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(first, count, size)]
 
 
 def map_blocks(work: Callable[[slice], T], count: int, size: int, doing: str = "") -> list[T]:
     """`work` on each block of `count` rows, in order. The blocks do not depend on the threads, so nor do results."""
-    parts = blocks(count, size)
-    with ExitStack() as stack:
-        results: Iterator[T] = map(work, parts)
-        if min(len(parts), thread_count()) > 1:
-            pool = ThreadPoolExecutor(thread_count())
-            stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(work, parts)
-        return list(progress(results, len(parts), doing) if doing else results)
+    # The last blocks are smaller, so that no thread is left to finish a large one alone.
+    tail = count - min(2 * size, count // 4) if count > 2 * size else count
+    parts = blocks(tail, size) + blocks(count, max(size // 3, 1), tail)
+    results: Iterator[T] = map(work, parts)
+    if min(len(parts), thread_count()) > 1 and not current_thread().name.startswith(_WORKER):
+        results = _pool(thread_count(), os.getpid()).map(work, parts)
+    return list(progress(results, len(parts), doing) if doing else results)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads costs as much as a small job. A forked process needs its own."""
+    return ThreadPoolExecutor(threads, _WORKER)

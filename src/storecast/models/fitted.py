@@ -19,7 +19,7 @@ from storecast.core.plans import informative, plan_ahead
 from storecast.core.quantiles import QUANTILES, checked_levels
 from storecast.models.base import Learnt, Model, Normal
 from storecast.models.saving import save
-from storecast.models.triage import triage
+from storecast.models.triage import flat_forecast, triage
 from storecast.results.forecast import ForecastResult
 from storecast.tables.files import load
 from storecast.tables.plans import with_future
@@ -56,8 +56,13 @@ class FittedModel:
             panel = self.panel if future is None else with_future(self.panel, load(future))
             outlook = _outlook(*with_closures(panel, self.horizon), self.influencers)
         parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), self.others)]
+        failed = np.zeros(len(self.panel), bool)
         if self.learnt:
-            parts.append((np.flatnonzero(self.modelled), self.learnt.predict(_take(outlook.panel, self.modelled))))
+            prediction = self.learnt.predict(_take(outlook.panel, self.modelled))
+            failed[self.modelled] = ~np.isfinite(prediction.mean).all(axis=1)
+            flat = flat_forecast(self.panel.sales[failed], self.horizon, self.panel.calendar.periods_a_year)
+            parts += [(np.flatnonzero(self.modelled), prediction), (np.flatnonzero(failed), flat)]
+        message = f"{self.model.name} gave no number, so the forecast is the average with a wide range"
         shocks = np.zeros((len(self.panel), SHOCKS), np.float32)
         for rows, prediction in parts:
             if prediction.dependence is None and self.panel.periods > 1:
@@ -67,7 +72,7 @@ class FittedModel:
             self.panel.labels,
             self.panel.calendar.dates(self.panel.periods, self.panel.periods + self.horizon),
             Coupled(tuple(parts), outlook.closed, self.signed, shocks),
-            outlook.panel.notes + self.notes,
+            outlook.panel.notes + self.notes + self.panel.labels.note("failed", failed, message),
             checked_levels(quantiles),
         )
 

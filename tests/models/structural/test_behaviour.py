@@ -53,11 +53,17 @@ def test_a_keying_error_in_a_short_history_changes_nothing(seed, periods):
 
 
 @seeds
-@pytest.mark.parametrize("wander", [0, 0.01])
-def test_fourteen_months_of_days_give_no_wild_yearly_wave(seed, wander):
-    level = np.exp(np.random.default_rng(seed).normal(0, wander, 425).cumsum())
-    forecast = mean(frame(100 * level * noise(425, 0.1, seed), "day"), 364)
-    assert forecast == pytest.approx(100 * level[-14:].mean(), rel=0.15)
+@pytest.mark.parametrize("growth", [0, 0.3])
+def test_fourteen_months_of_days_give_no_yearly_wave(seed, growth):
+    sales = 100 * np.exp(growth * np.arange(425) / 365) * wave(425, 7) * noise(425, 0.1, seed)
+    weeks = np.log(mean(frame(sales, "day"), 364).reshape(52, 7).mean(axis=1))
+    assert np.abs(weeks - np.linspace(weeks[0], weeks[-1], 52)).max() < 0.06
+
+
+@seeds
+def test_fourteen_months_of_wandering_do_not_come_back_larger_as_a_season(seed):
+    level = np.exp(np.random.default_rng(seed).normal(0, 0.01, 425).cumsum())
+    assert np.ptp(mean(frame(100 * level * noise(425, 0.1, seed + 9), "day"), 364)) < np.ptp(100 * level)
 
 
 @seeds

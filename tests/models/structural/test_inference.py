@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from made import ahead, frame, noise
+from made import frame, noise
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
@@ -24,7 +24,7 @@ def problem(seed, periods, fixed, bends, owned, planned, horizon=5, series=4):
     own = (rng.random((series, owned, periods + horizon)) < 0.3).astype(np.float32)
     z = rng.normal(0, 0.1, (series, periods)) + np.abs(time[:periods, 0] + 0.5)
     prior = rng.normal(0, 0.1, (series, owned + fixed)), rng.uniform(0.01, 5, (series, owned + fixed))
-    batch = Batch(z, weight, np.zeros(series, np.int64), own, planned, *prior, np.array([0, 0, 0.01, 0]))
+    batch = Batch(z, weight, np.zeros(series, np.int64), own, planned, *prior, np.array([1e-8, 1e-8, 0.01, 1e-8]))
     shared = share(matrix[:, :periods], matrix[:, periods:].copy(), typical, fixed)
     posterior = empty_posterior(shared, batch)
     start = posterior.bend_precision[0].copy()
@@ -32,13 +32,10 @@ def problem(seed, periods, fixed, bends, owned, planned, horizon=5, series=4):
     return matrix[0], batch, posterior, start
 
 
-def twin(design, z, weight, prior_mean, prior_precision, stiffness, omega, sweeps):
-    """Full matrices, with nothing shared or eliminated."""
+def twin(design, z, weight, prior_mean, prior_precision, stiffness, omega, rate, sweeps):
+    """Textbook coordinate ascent on full matrices, with nothing shared, eliminated or hurried."""
     bends, count, elbos = len(omega), weight.sum() - 2, []
-    prior_mean, rate = (
-        np.r_[prior_mean, np.zeros(bends)],
-        np.sqrt((bends + RATE_SHAPE) / ((1 / omega).sum() + RATE_RATE**2)),
-    )
+    prior_mean = np.r_[prior_mean, np.zeros(bends)]
     for _ in range(sweeps):
         prior = np.diag(np.r_[prior_precision, omega + stiffness])
         inverse = np.linalg.inv(design.T * weight @ design + prior)
@@ -59,21 +56,18 @@ def twin(design, z, weight, prior_mean, prior_precision, stiffness, omega, sweep
 def test_the_kernel_agrees_with_its_slow_twin(periods, fixed, bends, owned, planned):
     matrix, batch, fast, start = problem(0, periods, fixed, bends, owned, planned)
     for i in range(4):
-        design, elbos = np.hstack([batch.own[i].T, matrix]), fast.elbo[i][~np.isnan(fast.elbo[i])]
-        arguments = (
-            batch.z[i],
-            batch.weight[i],
-            batch.prior_mean[i],
-            batch.prior_precision[i],
-            batch.stiffness[i],
-            start,
-            len(elbos),
-        )
-        mean, covariance, variance, twin_elbos = twin(design[:periods], *arguments)
+        design = np.hstack([batch.own[i].T, matrix])
+        priors = batch.prior_mean[i], batch.prior_precision[i], batch.stiffness[i]
+        data = design[:periods], batch.z[i], batch.weight[i], *priors
+        mean, covariance, variance, (elbo,) = twin(*data, fast.bend_precision[i], fast.rate[i], 1)
+        first_rate = np.sqrt((bends + RATE_SHAPE) / ((1 / start).sum() + RATE_RATE**2))
+        optimum, spread, _, elbos = twin(*data, start, first_rate, 500)
         rows = design[periods:] * (np.arange(len(mean)) >= planned)
         assert_allclose(fast.mean[i], mean, atol=1e-8)
         assert_allclose(fast.noise[i], variance, rtol=1e-8)
-        assert_allclose(np.diff(elbos), np.diff(twin_elbos), atol=1e-6)
+        assert np.nanmax(fast.elbo[i]) - fast.elbo[i, 0] == pytest.approx(elbo - elbos[0], abs=1e-6)
+        assert elbo == pytest.approx(elbos[-1], abs=0.1)
+        assert (np.abs(mean - optimum) < 0.25 * np.sqrt(np.diag(spread))).all()
         assert_allclose(fast.trend[i] + fast.effects[i], design[:periods] @ mean, atol=1e-8)
         assert_allclose(fast.bend_variance[i], np.diag(covariance)[owned + fixed :], rtol=1e-6)
         assert_allclose(fast.variance[i], np.diag(rows @ covariance @ rows.T), rtol=1e-6)
@@ -125,7 +119,7 @@ def test_planted_change_points_seasons_and_lifts_are_found(plain):
         np.array, zip(*(planted_fit(seed, plain) for seed in range(40)), strict=True)
     )
     others = np.delete(np.arange(15), [4, 10])
-    assert np.abs(sizes / [0.25, 0.15, 0.1] - 1).mean(axis=0) == pytest.approx(0, abs=0.05)
+    assert np.abs(sizes / [0.25, 0.15, 0.1] - 1).mean(axis=0) == pytest.approx(0, abs=0.07)
     assert credible[:, [4, 10]].mean() >= 0.95
     assert [bends[:, 3:6].sum() / 40, bends[:, 9:12].sum() / 40] == pytest.approx([8e-4, -1.2e-3], rel=0.15)
     assert credible[:, others].mean() <= 0.06

@@ -13,13 +13,14 @@ from storecast.models.structural.effects import Effects
 from storecast.models.structural.learnt import LearntStructural, Pool
 from storecast.models.structural.pooling import group_priors, pool_groups
 from storecast.models.structural.projection import project
-from storecast.models.structural.regression import Regression, Series
+from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import scale_panel
+from storecast.models.structural.solution import Series, Solution
 
 if TYPE_CHECKING:
     from storecast.models.structural.model import Structural
 
-BLOCK_CELLS = 400_000
+BLOCK_CELLS = 600_000
 
 
 def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None) -> LearntStructural:
@@ -38,10 +39,10 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
         groups, columns = group_of[rows], effects.columns(panel, rows, 0, length)
         group = group_means[groups], shapes[groups]
         series = Series(scaled.z[rows], scaled.floor[rows], columns, design.country_of[rows], *group)
-        solution = regression.solve(series)
+        solution = Solution(regression, series)
         posterior = solution.posterior
         kept = posterior.mean, np.sqrt(posterior.bend_variance), posterior.cross, posterior.covariance
-        return *kept, *project(regression, solution, model.damping, scaled.scale.lumpy[rows])
+        return *kept, *project(solution, model.damping, scaled.scale.lumpy[rows])
 
     size = int(np.clip(BLOCK_CELLS // (length * (3 + len(effects.kinds))), 1, 256))
     parts = map_blocks(fit_block, len(panel), size, "Fitting")

@@ -20,7 +20,7 @@ from storecast.models.structural.lanes import LANES, add_scaled, load, store, ze
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last
 RATE_SHAPE, RATE_RATE = 1.0, 0.01  # a and b
-LEAST_VARIANCE = 1e-14
+LEAST_VARIANCE, LEAST_PRECISION = 1e-14, 1e-8  # keep sales without noise, and columns that coincide, solvable
 
 # Scratch space: rows picked and their factors, a weighted column, a row of products, and a corrected X'WX.
 Work: TypeAlias = tuple[Ints, Floats, Floats, Floats, Floats]
@@ -76,7 +76,7 @@ def empty_posterior(shared: Shared, batch: Batch) -> Posterior:
         np.empty(series),
         np.empty(series),
         np.empty(series),
-        np.full((series, shared.bends), 0.01),
+        np.full((series, shared.bends), 0.3),
         np.empty((series, shared.bends)),
         np.empty((series, MOST_SWEEPS)),
         np.empty((series, periods)),
@@ -213,49 +213,64 @@ def _invert(matrix: Floats, size: int, unit: Floats) -> float:
 
 
 @kernel
+def _condition(schur: Floats, precision: Floats, inverse: Floats, unit: Floats, mean: Floats) -> tuple[float, float]:
+    """q(δ) given ω: leaves S in `inverse` and m in `mean`, and returns log|S| and s - r'm."""
+    bends = len(precision)
+    for i in range(bends):
+        for j in range(0, bends, LANES):
+            store(inverse, i, j, load(schur, i, j))
+        inverse[i, i] += precision[i]
+    log_determinant, squares = _invert(inverse, bends, unit), schur[bends + 1, 0]
+    for i in range(bends):
+        total = 0.0
+        for j in range(bends):
+            total += inverse[i, j] * schur[bends, j]
+        mean[i], squares = total, squares - total * schur[bends, i]
+    return -log_determinant, squares
+
+
+@kernel
 def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elbo: Floats) -> tuple[float, float]:
-    """Coordinate ascent on the change points. `schur` is [A r; r' s]: the normal equations that the rest leaves.
+    """Coordinate ascent on the change points. The rows of `schur` are A, r and s: the equations that the rest leaves.
 
         S = (A + diag ω)⁻¹,  m = Sr,  1/E[1/σ²] = (s - r'm)/n
         ξₖ = sqrt(mₖ² E[1/σ²] + Sₖₖ),  λ = (K + a)/(Σξₖ + b),  ωₖ = E[1/τₖ²] = λ/ξₖ
         ELBO = ½ log|S| - (n/2) log(s - r'm) + (K + a) log λ - bλ - (λ²/2) Σ 1/ωₖ
 
+    These updates creep along the direction in which ω and λ² grow together, so each sweep also leaps that way, by
+    the factor that would make the ELBO stationary. A leap that lowers the ELBO is taken back.
     Leaves ω in `precision` and the diagonal of S in `variance`, and returns the noise variance and λ.
     """
-    bends = len(precision)
+    bends, spread = len(precision), 0.0
     inverse, unit, mean = _aligned(bends, bends), _aligned(bends + 1, bends), np.empty(bends)
-    spread, noise = 0.0, 0.0
     for k in range(bends):
         spread, unit[k, k] = spread + 1 / precision[k], 1
-    rate = sqrt((bends + RATE_SHAPE) / (spread + RATE_RATE**2))
+    rate, leap, stride, sweep = sqrt((bends + RATE_SHAPE) / (spread + RATE_RATE**2)), 1.0, 1.0, 0
     elbo[:] = np.nan
-    for sweep in range(MOST_SWEEPS):
-        for i in range(bends):
-            for j in range(bends):
-                inverse[i, j] = schur[i, j]
-            inverse[i, i] += precision[i]
-        log_determinant = _invert(inverse, bends, unit)
-        squares, spread = schur[bends, bends], 0.0
-        for i in range(bends):
-            total = 0.0
-            for j in range(bends):
-                total += inverse[i, j] * schur[bends, j]
-            mean[i], variance[i] = total, inverse[i, i]
-            squares -= total * schur[bends, i]
-            spread += 1 / precision[i]
-        noise = max(squares / count, LEAST_VARIANCE)
+    while True:
+        log_determinant, squares = _condition(schur, precision, inverse, unit, mean)
+        noise, spread, settled, penalty = max(squares / count, LEAST_VARIANCE), 0.0, 0.0, 0.0
+        for k in range(bends):
+            variance[k], spread = inverse[k, k], spread + 1 / precision[k]
+            settled, penalty = settled + 1 - precision[k] * variance[k], penalty + precision[k] * mean[k] ** 2 / noise
         prior = (bends + RATE_SHAPE) * log(rate) - RATE_RATE * rate - rate**2 / 2 * spread
-        elbo[sweep] = prior - (log_determinant + count * log(noise)) / 2
+        elbo[sweep] = prior + (log_determinant - count * log(noise)) / 2
+        if leap != 1 and elbo[sweep] < elbo[sweep - 1]:
+            for k in range(bends):
+                precision[k] /= leap
+            rate, leap, stride = rate / sqrt(leap), 1.0, stride / 2
+            continue
         if sweep == MOST_SWEEPS - 1 or (sweep and elbo[sweep] - elbo[sweep - 1] < TOLERANCE):
-            break
-        total = RATE_RATE
+            return noise, rate
+        leap = min(max((settled + RATE_SHAPE) / (penalty + RATE_RATE * rate), 0.25), 4.0) ** stride
+        total, sweep = RATE_RATE, sweep + 1
         for k in range(bends):
             precision[k] = sqrt(mean[k] ** 2 / noise + variance[k])
             total += precision[k]
         rate = (bends + RATE_SHAPE) / total
         for k in range(bends):
-            precision[k] = rate / precision[k]
-    return noise, rate
+            precision[k] = leap * rate / precision[k]
+        rate *= sqrt(leap)
 
 
 @kernel
@@ -315,9 +330,9 @@ def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: W
         system[target, target] += centre[i] * (total + factors[i] - 2 * system[i, target])
         system[i, target] -= total + factors[i]
     for j in range(owned + shared.fixed):
-        system[j, j] += batch.prior_precision[series, j]
+        system[j, j] += max(batch.prior_precision[series, j], LEAST_PRECISION)
     for j in range(owned + shared.fixed, target):
-        system[j, j] += batch.stiffness[series]
+        system[j, j] += max(batch.stiffness[series], LEAST_PRECISION)
     return count
 
 
@@ -346,7 +361,7 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
     gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
     # To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned column.
     ahead, units = size + 1, size + 1 + horizon
-    system, schur = _aligned(size + 1, max(units + planned, size + LANES)), np.empty((bends + 1, bends + 1))
+    system, schur = _aligned(size + 1, max(units + planned, size + LANES)), _aligned(bends + 2, max(bends, 1))
     longest, width = max(periods, system.shape[1]) + LANES, shared.rows.shape[2]
     work = (
         np.empty(longest, np.uint32),
@@ -372,9 +387,11 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
         for j in range(gaussian):
             out.freedom[series] += 1 - batch.prior_precision[series, j] / system[j, j] ** 2
         _subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
-        for i in range(bends + 1):
-            for j in range(i, bends + 1):
+        for i in range(bends):
+            for j in range(i, bends):
                 schur[i, j] = schur[j, i] = system[gaussian + i, gaussian + j]
+            schur[bends, i] = system[gaussian + i, size]
+        schur[bends + 1, 0] = system[size, size]
         precision = out.bend_precision[series]
         noise, rate = _sweep(schur, max(count - 2, 1.0), precision, out.bend_variance[series], out.elbo[series])
         out.noise[series], out.rate[series] = noise, rate

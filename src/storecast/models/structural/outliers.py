@@ -8,6 +8,7 @@ from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 
 LEAST_SPREAD = 1e-4
+LEAST_LEFT = 0.4
 SCREEN_REACH, REACH = 5.0, 3.0  # standard deviations within which a value has its full weight: before a fit, and after
 SHIFTS = 4  # the most that a series may have
 SHIFT_REACH, LEAST_SHIFT = 4.5, 0.05  # a shift is at least this many usual jumps, and this share of the sales
@@ -92,6 +93,7 @@ def screen(z: Floats, floor: Floats, year: float) -> tuple[Floats, Floats]:
 def reweigh(
     z: Floats,
     fit: tuple[Floats, Floats, Floats],
+    first_spread: Floats,
     floor: Floats,
     decay: Floats,
     wanted: Ints,
@@ -108,8 +110,10 @@ def reweigh(
         for t in range(len(weight)):
             residuals[t] = z[series, t] - fit[0][series, t] - fit[1][series, t] if weight[t] > 0 else np.nan
             count += weight[t]
-        left = max(1 - fit[2][series] / count, 0.2)  # of the noise, in the residuals
-        spread = _spread(residuals, len(residuals), False) / sqrt(left)
+        # Residuals hold only a share of the noise. If that is too little to go by, the screen's spread makes it up.
+        left = max(1 - fit[2][series] / count, LEAST_LEFT)
+        borrowed = (left - max(1 - fit[2][series] / count, 0.0)) * first_spread[series] ** 2
+        spread = sqrt((_spread(residuals, len(residuals), False) ** 2 + borrowed) / left)
         limit, moved, noise = max(REACH * spread, floor[series]), 0.0, 0.0
         for t in range(len(weight)):
             residual = residuals[t] if weight[t] > 0 else 0.0
@@ -122,7 +126,7 @@ def reweigh(
             product = residuals[t] * residuals[t + 1]
             squares += residuals[t] ** 2 if product == product else 0.0
             products += product if product == product else 0.0
-        out[2][series] = max(noise / count / left, LEAST_SPREAD**2)
+        out[2][series] = max((noise / count + borrowed) / left, LEAST_SPREAD**2)
         moves[row], out[3][series] = sqrt(moved) / spread, min(max(products / squares, 0.0), 0.95)
     return moves
 

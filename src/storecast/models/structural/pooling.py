@@ -10,8 +10,9 @@ from storecast.core.threads import map_blocks
 from storecast.models.structural.effects import Effects
 from storecast.models.structural.learnt import Pool
 from storecast.models.structural.outliers import screen
-from storecast.models.structural.regression import Regression, Series
+from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import Scaled
+from storecast.models.structural.solution import Series, Solution
 
 FEWEST_MEMBERS = 3
 MOST_MEMBERS = 100  # more would add little to an average
@@ -47,7 +48,7 @@ def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regr
         count, zero = len(shapes), np.zeros((len(shapes), len(regression.first_variance)))
         series = Series(shapes, np.zeros(count), columns, countries[block], zero, np.zeros(shapes.shape))
         # A peak in the average is one that most of the members had.
-        return regression.solve(series, screened=False).posterior.mean[:, : zero.shape[1]]
+        return Solution(regression, series, screened=False).posterior.mean[:, : zero.shape[1]]
 
     means = np.concatenate(map_blocks(fit_groups, len(samples), max(3000 // (length * (1 + regression.effects)), 1)))
     means[:, regression.effects : regression.own + 2] = 0  # shifts, level and slope are each series' own

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask
+from storecast.core.arrays import Floats, Mask, divide
 from storecast.core.distributions import standardised_shocks
 from storecast.models.structural.fluctuation import follow
-from storecast.models.structural.regression import Regression, Solution
+from storecast.models.structural.solution import Solution
 
 FOLLOWED_PERIODS = 400
 USUAL_GROWTH = 0.15  # a year
 USUAL_WANDER, LUMPY_WANDER = 0.07, 0.003  # the level's variance a period, over the noise's
+FEWEST_FOR_A_SLOPE = 8
 BEND_DOUBT = 40.0  # a new slope is half believed at this squared t-statistic
 BEND_SHARE = 0.25  # of the variance of bends to come; the filter's wandering level stands for the rest
 
@@ -25,8 +26,9 @@ class Projection(NamedTuple):
     shocks: Floats  # (series, SHOCKS)
 
 
-def project(regression: Regression, solution: Solution, damping: float, lumpy: Mask) -> Projection:
-    batch, posterior, design, own = solution.batch, solution.posterior, regression.design, regression.own
+def project(solution: Solution, damping: float, lumpy: Mask) -> Projection:
+    regression, batch, posterior = solution.regression, solution.batch, solution.posterior
+    design, own = regression.design, regression.own
     periods, horizon, year = design.periods, posterior.variance.shape[1], regression.calendar.periods_a_year
     level, slope = posterior.mean[:, own], posterior.mean[:, own + 1] / periods
     effects = np.einsum("sj,sjh->sh", posterior.mean[:, batch.planned : own], batch.own[:, batch.planned :, periods:])
@@ -50,9 +52,11 @@ def project(regression: Regression, solution: Solution, damping: float, lumpy: M
     standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year, wander)
     steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / year))
     # The trend's last slope replaces the long drift as far as it has lasted, and stands out from mere wandering.
-    recent = follow(followed[:, -max(periods // 4, 8) :].copy(), horizon, year, np.inf, wander)
+    lately = _last_known(followed, max(periods // 4, FEWEST_FOR_A_SLOPE))
+    recent = follow(lately, horizon, year, np.inf, wander)
     turn = np.clip(slope - standing.drift, *np.sort([np.zeros(len(slope)), recent.drift - standing.drift], axis=0))
-    belief = (turn**4 / (turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2))[:, None]
+    turn[(~np.isnan(lately)).sum(axis=1) < FEWEST_FOR_A_SLOPE] = 0
+    belief = divide(turn**4, turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2, 0)[:, None]
     course = standing.mean + belief * (recent.mean - standing.mean + turn[:, None] * steps)
     centre = course + standing.drift[:, None] * steps + effects
 
@@ -68,7 +72,7 @@ def project(regression: Regression, solution: Solution, damping: float, lumpy: M
 
 
 def _last_known(values: Floats, periods: int) -> Floats:
-    """The last periods. A series with nothing in them is given its last value, as if it stood at their start."""
+    """The last periods. A series with nothing in them is given its last values, as if they began them."""
     window = values[:, -periods:].copy()
     for row in np.flatnonzero(np.isnan(window).all(axis=1)):
         known = values[row][~np.isnan(values[row])][-periods:]

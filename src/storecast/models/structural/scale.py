@@ -46,7 +46,7 @@ def scale_panel(panel: Panel, linear: bool) -> Scaled:
             block /= curvature
         facts[4, rows] = np.fmax.reduce(block, axis=1)
 
-    map_blocks(scale_block, len(panel), max(50_000 // panel.periods, 1))
+    map_blocks(scale_block, len(panel), max(130_000 // panel.periods, 1))
     size, curvature, zeros, whole, highest = facts
     lumpy = (zeros >= LUMPY) & (not linear)
     ceiling = highest + 2 / curvature

@@ -1,0 +1,133 @@
+"""The rounds of one fit: a first posterior, then outliers and seasons settled, each with a new posterior."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints, Mask
+from storecast.models.structural.design import Block
+from storecast.models.structural.inference import Batch, empty_posterior, infer
+from storecast.models.structural.outliers import find_shifts, reweigh, screen
+from storecast.models.structural.regression import Regression
+from storecast.models.structural.scale import GROSS
+from storecast.models.structural.shrinkage import DROPPED, Fit, shrink
+
+SHIFT_WINDOWS = {"hour": 168, "day": 28, "week": 8}  # periods; 6 for longer steps
+# Of a change in yearly growth. Over two or three years, a trend free to bend more can mimic the season or cancel it.
+BEND_SPREAD = 0.3
+MOST_REFITS = 3
+SETTLED = 3.0  # weights that move the data by fewer standard deviations than this need no new fit
+MISJUDGED = 1.5  # the log of the factor by which the noise variance may differ from what the priors assumed
+
+
+class Series(NamedTuple):
+    """Some series to fit."""
+
+    z: Floats  # (series, periods), NaN where unknown
+    floor: Floats  # (series,): the least residual that can be an outlier
+    effects: Floats  # (series, effects, periods + horizon)
+    country: Ints  # (series,)
+    group_mean: Floats  # (series, coefficients before the change points)
+    group_shape: Floats  # (series, periods): what the group's seasons and holidays come to
+
+
+class Solution:
+    """Fits some series. `screened` weighs down, before the first fit, values that stand out from their neighbours."""
+
+    def __init__(self, regression: Regression, series: Series, screened: bool = True) -> None:
+        self.regression, self.series, self.everyone = regression, series, np.arange(len(series.z))
+        plain, unshaped = regression.plain, series.z - series.group_shape
+        floor = series.floor if screened and not plain else np.full(len(series.z), np.inf)
+        weight, self.spread = screen(unshaped, floor, regression.calendar.periods_a_year)
+        known = weight > 0
+        self.trust = self._trust(known.argmax(axis=1))
+        self.batch = Batch(
+            np.where(known, series.z, 0),
+            weight * regression.decay,
+            series.country,
+            series.effects if plain else self._with_shifts(unshaped),
+            regression.planned,
+            series.group_mean.copy(),
+            np.empty(series.group_mean.shape),
+            np.empty(len(known)),
+        )
+        self.posterior = empty_posterior(regression.shared, self.batch)
+        self.residuals = np.empty(known.shape)  # with outliers drawn in, and NaN where unknown
+        self.noise, self.correlation = np.maximum(self.spread**2, series.floor / GROSS), np.zeros(len(known))
+        self._first_prior(self.everyone)
+        self._infer(self.everyone)
+        if plain:
+            self._drop_seasons()
+        else:
+            self._settle_outliers()
+            self._settle_seasons()
+
+    def _trust(self, first_periods: Ints) -> Floats:
+        """(series, blocks). A yearly wave is hard to tell from the trend until part of it has come round again."""
+        regression = self.regression
+        years = (regression.design.periods - first_periods) / regression.calendar.periods_a_year
+        trust = (years >= 0.98) * (1.0 if regression.plain else np.minimum(years - 0.5, 1))
+        yearly = regression.design.block[regression.blocks.edges[:-1] - regression.own] == Block.YEAR
+        return np.where(yearly, trust[:, None], 1.0)
+
+    def _with_shifts(self, unshaped: Floats) -> Floats:
+        """The effects, then a column for each shift in level, which is 1 before it."""
+        effects, calendar = self.series.effects, self.regression.calendar
+        shifts = find_shifts(unshaped, effects, SHIFT_WINDOWS.get(calendar.step, 6), calendar.periods_a_year)
+        own = np.zeros((len(effects), self.regression.own, effects.shape[2]), np.float32)
+        own[:, : effects.shape[1]] = effects
+        shifted = np.flatnonzero((shifts[:, 0] > 0) & (self.series.floor == 0))
+        own[shifted, effects.shape[1] :] = np.arange(own.shape[2]) < shifts[shifted, :, None]
+        return own
+
+    def _first_prior(self, rows: Ints, stop: int | None = None) -> None:
+        """Priors are stated in shares of the series' size, and reach the kernel in units of σ, as last estimated."""
+        regression, edges = self.regression, self.regression.blocks.edges
+        precision = self.noise[rows, None] / regression.first_variance
+        precision[:, edges[0] :][np.repeat(self.trust[rows] == 0, np.diff(edges), axis=1)] = DROPPED
+        self.batch.prior_precision[rows, :stop] = precision[:, :stop]
+        bend = BEND_SPREAD * regression.design.periods / regression.calendar.periods_a_year
+        self.batch.stiffness[rows] = 0 if regression.plain else self.noise[rows] / bend**2
+
+    def _infer(self, rows: Ints) -> None:
+        infer(self.regression.shared, self.batch, rows, self.posterior)
+
+    def _reweigh(self, rows: Ints) -> Mask:
+        """New weights and a new noise variance. Returns which of the rows they call for a new fit of."""
+        fit = self.posterior.trend, self.posterior.effects, self.posterior.freedom
+        out = self.batch.weight, self.residuals, self.noise, self.correlation
+        return reweigh(self.batch.z, fit, self.spread, self.series.floor, self.regression.decay, rows, out) > SETTLED
+
+    def _shrink(self, precision: Floats) -> None:
+        fit = Fit(self.posterior.mean, self.posterior.information, self.noise, self.correlation)
+        shrink(fit, self.regression.blocks, self.trust, self.batch.prior_mean, precision)
+
+    def _settle_outliers(self) -> None:
+        rows = self.everyone
+        for _ in range(MOST_REFITS):
+            assumed = self.noise[rows]
+            moved = self._reweigh(rows)
+            if not len(rows := rows[moved | (np.abs(np.log(self.noise[rows] / assumed)) > MISJUDGED)]):
+                return
+            self._first_prior(rows)
+            self._infer(rows)
+        self._reweigh(rows)
+
+    def _settle_seasons(self) -> None:
+        self._shrink(self.batch.prior_precision)
+        self._first_prior(self.everyone, self.regression.blocks.edges[0])
+        self._infer(self.everyone)
+        if len(rows := np.flatnonzero(self._reweigh(self.everyone))):
+            self._infer(rows)
+            self._reweigh(rows)
+
+    def _drop_seasons(self) -> None:
+        """Drop the seasons that fail the amplitude test, and leave every other prior as it is."""
+        regression, posterior, precision = self.regression, self.posterior, self.batch.prior_precision
+        self.noise = posterior.noise / np.maximum(1 - posterior.freedom / self.batch.weight.sum(axis=1), 0.2)
+        self._shrink(tested := precision.copy())
+        tested[:, regression.own + np.flatnonzero(regression.design.block == Block.HOLIDAYS)] = 0
+        failed = (tested == DROPPED) & (precision < DROPPED)
+        precision[failed] = DROPPED
+        self._infer(np.flatnonzero(failed.any(axis=1)))
+        self.residuals = self.series.z - posterior.trend - posterior.effects
