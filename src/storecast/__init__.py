@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from storecast.api.simulation import simulate as simulate
     from storecast.api.verbs import backtest as backtest
     from storecast.api.verbs import forecast as forecast
+    from storecast.api.verbs import inspect as inspect
     from storecast.api.verbs import read as read
     from storecast.core.errors import InputError as InputError
     from storecast.core.panel import Panel as Panel
@@ -23,6 +24,7 @@ _HOMES = {
     "simulate": "api.simulation",
     "backtest": "api.verbs",
     "forecast": "api.verbs",
+    "inspect": "api.verbs",
     "read": "api.verbs",
     "InputError": "core.errors",
     "Panel": "core.panel",

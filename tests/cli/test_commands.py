@@ -163,3 +163,28 @@ def test_the_first_run_says_that_it_compiles_and_the_second_uses_the_cache(folde
     first, second = (python(code, NUMBA_CACHE_DIR=str(folder / "cache")).stderr for _ in range(2))
     assert "compiling" in first
     assert second == ""
+
+
+def test_a_config_holds_the_flags_and_flags_win(run, folder):
+    (folder / "job").mkdir()
+    lines = (
+        'horizon = 3\ninfluencers = ["promo"]\nout = "plan.csv"\nwindows = 2\nweek-dates = "start"\n[set]\nplain = true'
+    )
+    (folder / "job/storecast.toml").write_text(f'model = "structural"\n{lines}')
+    run("forecast sales.csv --config job/storecast.toml --horizon 2")
+    expected = run("forecast sales.csv --horizon 2 --influencers promo --model structural --set plain=true").out
+    assert_same(table((folder / "job/plan.csv").read_text()), table(expected))
+    assert len(table(run("backtest sales.csv --config job/storecast.toml").out)) == 2
+    assert len(sc.forecast("sales.csv", config="job/storecast.toml").dates) == 3
+
+
+def test_a_misspelt_name_in_a_config_gets_a_suggestion(run, folder):
+    (folder / "storecast.toml").write_text("horizont = 3")
+    assert "Did you mean horizon?" in run("forecast sales.csv --config storecast.toml", status=2).err
+
+
+def test_inspect_tells_of_the_file_and_tables_its_series(run):
+    told = run("inspect sales.csv")
+    assert "128 rows: 2 series over 60 weeks, 2021-01-04 to 2022-02-21" in told.err
+    assert "read as --date date --target sales --keys store --step week" in told.err
+    assert table(told.out)["periods"].to_list() == [60, 60]

@@ -60,4 +60,4 @@ def test_a_cutoff_keeps_the_periods_dated_up_to_it():
 
 def test_fortnights_are_refused():
     with pytest.raises(sc.InputError, match="2 weeks apart"):
-        find_calendar(np.datetime64("2024-01-01", "us") + np.arange(9) * np.timedelta64(14, "D"))
+        sc.read(pl.DataFrame({"date": np.datetime64("2024-01-01") + 14 * np.arange(9), "sales": 1}))

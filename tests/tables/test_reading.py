@@ -78,7 +78,7 @@ def test_a_note_says_when_most_series_end_before_the_file_does():
         (frame([1, 2]), {"country": "XX"}, "country XX"),
         (frame([1, 2]), {"influencer": "x"}, "Did you mean influencers"),
         (frame([NAN, NAN]), {}, "no values for sales"),
-        (frame([1, np.inf]), {}, "row 1: sales is 'inf'"),
+        (frame([1, np.inf]), {}, "row 1, column sales: 'inf'"),
         (frame([1, 2], size=["s", "m"]), {"attributes": "size"}, "constant within a series"),
         (frame(np.ones(99), id=[f"n{i}" for i in range(99)]), {"influencers": "id"}, "99 categories"),
         (frame([1, 2], p=[0, 1]), {"influencers": "p", "future": frame([1])}, "none of the columns"),

@@ -29,6 +29,11 @@ def _assignments(value: Any) -> Any:
     return split_commas(value)
 
 
+def _first(value: Any) -> Any:
+    """One storecast.toml may list the models to backtest, and forecast with the first."""
+    return value[0] if isinstance(value, list) and value else value
+
+
 Moment: TypeAlias = Annotated[str, BeforeValidator(_iso)]
 Levels: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(split_commas), AfterValidator(checked_levels)]
 
@@ -45,7 +50,9 @@ class RunOptions(Settings):
 
 
 class ForecastOptions(RunOptions):
-    model: str | None = Field(default=None, description=f"The model's name. By default, {DEFAULT}.")
+    model: Annotated[str | None, BeforeValidator(_first)] = Field(
+        default=None, description=f"The model's name. By default, {DEFAULT}."
+    )
     cutoff: Moment | None = Field(
         default=None, description="The last date of the history. By default, the last one with sales."
     )

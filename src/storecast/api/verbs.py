@@ -1,4 +1,4 @@
-"""Read, forecast and backtest. Each takes the options of the command of its name, as keywords."""
+"""The verbs. Each takes the options of the command of its name, as keywords."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from storecast.api.choosing import choose_models
+from storecast.api.config import read_config
 from storecast.api.options import BacktestOptions, ForecastOptions
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError, suggest
@@ -22,24 +23,33 @@ from storecast.models.loading import load
 from storecast.models.registry import DEFAULT
 from storecast.results.backtest import BacktestResult, Predictions
 from storecast.results.forecast import ForecastResult
+from storecast.results.inspection import Inspection
 from storecast.tables.files import paths_in
 from storecast.tables.options import ReadOptions
-from storecast.tables.reading import read_panel, with_outside
+from storecast.tables.reading import read_sales, with_outside
 
 S = TypeVar("S", bound=Settings)
 
 
 def read(source: Any, **options: Any) -> Panel:
     """Sales from a file, a list of files, or a polars or pandas data frame."""
-    return read_panel(source, ReadOptions(**options))
+    return read_sales(source, _split(Settings, options)[1]).panel
+
+
+def inspect(source: Any, **options: Any) -> Inspection:
+    """How `read` takes these sales, and their gaps, zeros, negatives, repeats, and short, late and stopped series."""
+    return Inspection(read_sales(source, _split(Settings, options)[1]))
 
 
 def forecast(sales: Any = None, horizon: int | None = None, model: Any = None, **options: Any) -> ForecastResult:
     """Forecast a Panel, or anything that `read` takes. `model` is a name or a model object."""
-    run, reading = _split(ForecastOptions, options | {"horizon": horizon})
+    run, reading = _split(
+        ForecastOptions, options | {"horizon": horizon, "model": model if isinstance(model, str) else None}
+    )
+    model = model or run.model
     cutoff = np.datetime64(run.cutoff) if run.cutoff else None
     if run.save:
-        check_destination(run.save, paths_in(sales, reading.future, reading.events))
+        check_destination(run.save, paths_in(sales, reading.future, reading.events, reading.disruptions))
     with limit_threads(run.threads):
         if run.load:
             if model or run.set:
@@ -77,20 +87,19 @@ def backtest(sales: Any, models: Any = None, horizon: int | None = None, **optio
 
 
 def _split(kind: type[S], options: dict[str, Any]) -> tuple[S, ReadOptions]:
-    names = [*kind.model_fields, *ReadOptions.model_fields]
+    names = [*kind.model_fields, *ReadOptions.model_fields, "config"]
     if unknown := next((name for name in options if name not in names), None):
         raise InputError(f"there is no option called {unknown}.", suggest(unknown, names))
     given = {name: value for name, value in options.items() if value is not None}
+    given = read_config(given.pop("config", None), names) | given
     own = {name: given.pop(name) for name in kind.model_fields if name in given}
     return kind(**own), ReadOptions(**given)
 
 
 def _panel(sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
-    if sales is None or (isinstance(sales, tuple | list) and not sales):
-        raise InputError("no sales are given.", "Name a file, or try `storecast demo`.")
     if not isinstance(sales, Panel):
-        return read_panel(sales, reading, cutoff)
-    if late := sorted(reading.model_fields_set - {"future", "events"}):
+        return read_sales(sales, reading, cutoff).panel
+    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates"}):
         raise InputError(f"these sales have been read already, so {late[0]} comes too late.", "Give it to read().")
     return with_outside(sales, reading, cutoff)
 
@@ -107,7 +116,7 @@ def _resume(
             return fitted
         sales = known
     return fitted.update(
-        _panel(sales, reading, cutoff) if isinstance(sales, Panel) else read_panel(sales, reading, cutoff, known),
+        _panel(sales, reading, cutoff) if isinstance(sales, Panel) else read_sales(sales, reading, cutoff, known).panel,
         horizon,
     )
 

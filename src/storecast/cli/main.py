@@ -6,15 +6,17 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from storecast import __version__
-from storecast.api.options import BacktestOptions, ForecastOptions, RunOptions
-from storecast.cli.messages import say
+from storecast.api.config import read_config
+from storecast.api.options import BacktestOptions, ForecastOptions
+from storecast.cli.messages import inert, say
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError
+from storecast.core.settings import Settings
 from storecast.core.threads import cap_libraries
 from storecast.tables.formats import check_format
 from storecast.tables.options import ReadOptions
@@ -22,7 +24,9 @@ from storecast.tables.options import ReadOptions
 if TYPE_CHECKING:
     from storecast.results.backtest import BacktestResult
     from storecast.results.forecast import ForecastResult
+    from storecast.results.inspection import Inspection
 
+INPUTS = ("future", "events", "disruptions", "load")
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
 app = App(
@@ -33,51 +37,64 @@ app = App(
     result_action="return_value",
 )
 _RUN, _DATA = Group.create_ordered("Options"), Group.create_ordered("Describing the data")
-Files = Annotated[Path, Parameter(help="The sales: CSV or Parquet.")]
+Files = Annotated[Path, Parameter(help="The sales: files, folders or globs, or - for standard input.")]
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=_DATA)]
 Out = Annotated[
     str | None,
     Parameter(
-        group=_RUN, allow_leading_hyphen=True, help="Write the table to this .csv or .parquet file, or - for stdout."
+        group=_RUN, allow_leading_hyphen=True, help="Write the table to a .csv, .parquet or .xlsx file, or to -."
     ),
 ]
+Config = Annotated[Path | None, Parameter(group=_RUN, help="A TOML file with any of these options. Flags win.")]
+
+
+@app.command
+def inspect(*files: Files, out: Out = None, config: Config = None, reading: Reading = None) -> None:
+    """Show how a file is read, and what is wrong with its sales."""
+    given, _ = _prepare(files, config, [reading or ReadOptions()], {})
+    _check_outputs([out], [], [*files, *map(given.get, INPUTS)])
+    from storecast.api import verbs
+
+    result = verbs.inspect(files, **given)
+    if out or not sys.stdout.isatty():
+        print(inert("\n".join(result.summary())), file=sys.stderr)
+    _deliver(result, out)
 
 
 @app.command
 def forecast(
     *files: Files,
     out: Out = None,
+    config: Config = None,
     options: Annotated[ForecastOptions | None, Parameter(name="*", group=_RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Forecast every series of a file."""
-    options, reading = options or ForecastOptions(), reading or ReadOptions()
-    _prepare(options, [out], [*files, reading.future, reading.events, options.load], options.save)
+    given, outputs = _prepare(files, config, [options or ForecastOptions(), reading or ReadOptions()], {"out": out})
     from storecast.api import verbs
 
-    _deliver(verbs.forecast(files, **options.given(), **reading.given()), out)
+    _deliver(verbs.forecast(files, **given), outputs["out"])
 
 
 @app.command
 def backtest(
     *files: Files,
     out: Out = None,
-    predictions: Annotated[
-        str | None, Parameter(group=_RUN, help="Also write every forecast made, to this file.")
-    ] = None,
+    predictions: Annotated[str | None, Parameter(group=_RUN, help="Also write every forecast to this file.")] = None,
+    config: Config = None,
     options: Annotated[BacktestOptions | None, Parameter(name="*", group=_RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Score models on past cutoffs, against what was then sold."""
-    options, reading = options or BacktestOptions(), reading or ReadOptions()
-    if predictions:
-        check_format(Path(predictions))
-    _prepare(options, [out, predictions], [*files, reading.future, reading.events])
+    given, outputs = _prepare(
+        files, config, [options or BacktestOptions(), reading or ReadOptions()], {"predictions": predictions}
+    )
+    _check_outputs([out], [outputs["predictions"]], [*files, *map(given.get, INPUTS)])
     from storecast.api import verbs
 
-    result = verbs.backtest(files, **options.given(), **reading.given())
-    if predictions:
-        result.predictions.write(predictions)
+    result = verbs.backtest(files, **given)
+    if outputs["predictions"]:
+        result.predictions.write(outputs["predictions"])
     _deliver(result, out)
 
 
@@ -128,20 +145,35 @@ def run() -> None:
     sys.exit(status)
 
 
-def _prepare(options: RunOptions, tables: Iterable[str | None], inputs: list[Path | None], *more: Path | None) -> None:
-    """Cap the threads, and refuse outputs that could not be written, before any long work."""
-    if options.threads:
-        cap_libraries(options.threads)
+def _prepare(
+    files: Sequence[Path], config: Path | None, flags: list[Settings], outputs: dict[str, str | None]
+) -> tuple[dict[str, Any], dict[str, str | None]]:
+    """The verb's options and its output files, from the flags and the config. Also caps the threads."""
+    given = read_config(config, [*outputs, *(name for each in flags for name in type(each).model_fields)])
+    outputs = {name: path or given.get(name) for name, path in outputs.items()}
+    given = {name: value for name, value in given.items() if name not in outputs}
+    for each in flags:
+        given |= each.given()
+    if isinstance(threads := given.get("threads"), int) and threads > 0:
+        cap_libraries(threads)
+    _check_outputs(outputs.values(), [given.get("save")], [*files, *map(given.get, INPUTS)])
+    return given, outputs
+
+
+def _check_outputs(tables: Iterable[str | None], others: Iterable[Any], inputs: Iterable[Any]) -> None:
+    """Refuse outputs that could not be written, or must not be, before any long work."""
+    from storecast.tables.files import paths_in
+
     outputs = [Path(table) for table in tables if table not in (None, "-")]
     for path in outputs:
         check_format(path)
-        check_destination(path, filter(None, inputs))
-    resolved = [path.resolve() for path in (*outputs, *more) if path]
+        check_destination(path, paths_in(*inputs))
+    resolved = [Path(path).resolve() for path in (*outputs, *others) if path]
     if len(set(resolved)) < len(resolved):
         raise InputError("two outputs name the same file.", "Give each its own.")
 
 
-def _deliver(result: "ForecastResult | BacktestResult", out: str | None) -> None:
+def _deliver(result: "ForecastResult | BacktestResult | Inspection", out: str | None) -> None:
     for note in result.notes:
         say("note", note)
     if out not in (None, "-"):

@@ -11,11 +11,14 @@ from rich.console import Console
 from rich.table import Table
 
 from storecast.cli.messages import inert, say
+from storecast.core.calendar import written
 from storecast.core.notes import counted
 from storecast.core.quantiles import quantile_name
 from storecast.models.registry import DEFAULT, MODELS, model_class
 from storecast.results.backtest import BacktestResult
 from storecast.results.forecast import ForecastResult
+from storecast.results.inspection import Inspection
+from storecast.results.tabular import Tabular
 
 if TYPE_CHECKING:
     from storecast.api.demo import Example
@@ -25,12 +28,14 @@ LARGEST = 10
 SHOWN_METRICS = ("wape", "median_wape", "wql", "coverage", "bias")
 
 
-def show(result: ForecastResult | BacktestResult) -> None:
+def show(result: Tabular) -> None:
     console = _console()
     if isinstance(result, ForecastResult):
         _show_forecast(console, result, LARGEST)
-    else:
+    elif isinstance(result, BacktestResult):
         _show_backtest(console, result)
+    elif isinstance(result, Inspection):
+        console.print(inert("\n".join(result.summary())))
     console.print("For the whole table, add --out FILE.csv", style="dim")
 
 
@@ -57,9 +62,8 @@ def show_demo(examples: Iterable["Example"]) -> None:
             say("note", note)
         _show_forecast(console, example.result, 5)
     console.rule("Now your own sales", align="left")
-    for verb in ("backtest", "forecast"):
-        command = ["storecast", verb, "sales.csv", "--date", "date", "--target", "sales", "--keys", "store,dept"]
-        console.print(f"$ {shlex.join(command)}", style="cyan", soft_wrap=True)
+    for command in ("inspect sales.xlsx", "backtest sales.xlsx", "forecast sales.xlsx --out forecast.xlsx"):
+        console.print(f"$ storecast {command}", style="cyan")
 
 
 def _console() -> Console:
@@ -67,7 +71,7 @@ def _console() -> Console:
 
 
 def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
-    dates, mean, names = _dates(result), result.mean, [quantile_name(level) for level in result.levels]
+    dates, mean, names = [*map(written, result.dates)], result.mean, [quantile_name(level) for level in result.levels]
     span = f"{dates[0]} to {dates[-1]}"
     console.print(f"{counted(len(mean), 'series')}, {span}, by {result.model}. Total: {_number(mean.sum())}")
     quantiles = result.quantiles(result.levels)
@@ -107,11 +111,6 @@ def _table(labels: Sequence[str], figures: Sequence[str], rows: list[list[str]])
     for row in rows[:MOST_ROWS]:
         table.add_row(*map(inert, row))
     return table
-
-
-def _dates(result: ForecastResult) -> list[str]:
-    hourly = result.dates.dtype == np.dtype("M8[h]")
-    return [str(date).replace("T", " ") + ":00" * hourly for date in result.dates]
 
 
 def _number(value: float) -> str:

@@ -37,8 +37,7 @@ class Calendar:
         return dates
 
     def date(self, position: int) -> str:
-        text = str(self.dates(position, position + 1)[0])
-        return f"{text}:00" if self.step == "hour" else text
+        return written(self.dates(position, position + 1)[0])
 
     def edges(self, start: int, stop: int) -> Dates:
         """The hour at which each period begins, and that at which the last one ends."""
@@ -69,3 +68,7 @@ class Calendar:
 def weekdays(moments: Dates) -> Ints:
     """0 for Monday to 6 for Sunday."""
     return (moments.astype("M8[D]").astype(np.int64) + 3) % 7
+
+
+def written(moment: np.datetime64) -> str:
+    return str(moment).replace("T", " ") + ":00" * (moment.dtype == np.dtype("M8[h]"))

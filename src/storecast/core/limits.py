@@ -5,6 +5,8 @@ from storecast.core.errors import InputError
 MOST_SERIES = 2_000_000
 MOST_PERIODS = 200_000  # 22 years of hours
 MOST_CELLS = 1_000_000_000  # series x periods
+MOST_ROWS = 500_000_000
+MOST_BYTES = 8_000_000_000  # of one file's text
 MOST_HORIZON = 10_000
 MOST_FORECAST_CELLS = 200_000_000  # series x horizon
 MOST_CATEGORIES = 60  # of one influencer
@@ -21,4 +23,17 @@ def check_horizon(series: int, horizon: int) -> None:
         raise InputError(
             f"{series:,} series over {horizon:,} periods is more than the limit of {MOST_FORECAST_CELLS:,} forecasts.",
             "Give a shorter --horizon, or forecast a part of the chain at a time.",
+        )
+
+
+def most_unpacked(packed: int) -> int:
+    """Sales shrink to no less than a fiftieth or so."""
+    return min(max(200 * packed, 250_000_000), MOST_BYTES)
+
+
+def check_unpacked(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(
+            f"{name} holds over {most / 1e6:,.0f} MB of text, which is the limit for a file of its size.",
+            "Split it, or save it as Parquet.",
         )

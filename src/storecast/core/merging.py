@@ -40,6 +40,9 @@ def merge(older: Panel, newer: Panel) -> Panel:
     def added(new: Influencer) -> Influencer:
         return new.shifted(start - offset).overlaid(new.shifted(start - offset), new_rows, new_rows)
 
+    def either(old: Influencer | None, new: Influencer | None) -> Influencer | None:
+        return influencer(old, new) if old else new and added(new)
+
     new_labels = {each.name: each for each in newer.labels.columns}
     new_influencers = {each.name: each for each in newer.influencers}
     keys, attributes = (
@@ -60,11 +63,11 @@ def merge(older: Panel, newer: Panel) -> Panel:
             *(influencer(old, new_influencers.pop(old.name, None)) for old in older.influencers),
             *map(added, new_influencers.values()),
         ),
-        influencer(older.opening, newer.opening) if older.opening else newer.opening and added(newer.opening),
+        either(older.opening, newer.opening),
         country,
         newer.notes,
-        older.date_name,
-        older.target_name,
+        older.source,
+        either(older.disruptions, newer.disruptions),
     )
 
 

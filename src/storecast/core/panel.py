@@ -1,6 +1,6 @@
 """The one form of input: every series on one calendar."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.labels import Label, Labels
 from storecast.core.notes import Note, counted
+
+
+@dataclass(frozen=True)
+class Source:
+    """How the sales were written, so that a plan or newer sales can be read in the same way."""
+
+    date: tuple[str, ...] = ("date",)
+    target: tuple[str, ...] = ("sales",)
+    date_order: str = ""  # dmy or mdy, if it mattered
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,8 +31,8 @@ class Panel:
     opening: Influencer | None = None  # as the user declared it, and so known ahead: 1 open, 0 closed
     country: Label | None = None  # whose public holidays each series keeps
     notes: tuple[Note, ...] = ()
-    date_name: str = "date"  # the columns that the dates and the sales came from
-    target_name: str = "sales"
+    source: Source = field(default_factory=Source)
+    disruptions: Influencer | None = None  # as declared: the share of each period that was disrupted
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -44,6 +53,7 @@ class Panel:
             closed=self.closed[rows],
             influencers=tuple(influencer.take(rows) for influencer in self.influencers),
             opening=self.opening and self.opening.take(rows),
+            disruptions=self.disruptions and self.disruptions.take(rows),
             country=self.country and self.country.take(rows),
         )
 

@@ -21,7 +21,6 @@ from storecast.models.base import Learnt, Model, Normal
 from storecast.models.saving import save
 from storecast.models.triage import flat_forecast, triage
 from storecast.results.forecast import ForecastResult
-from storecast.tables.files import load
 from storecast.tables.plans import with_future
 
 
@@ -53,7 +52,7 @@ class FittedModel:
         """The horizon. `future` is a file or a data frame to lay over what the panel knew of it, with no new fit."""
         outlook = self.outlook
         if future is not None or outlook is None:
-            panel = self.panel if future is None else with_future(self.panel, load(future))
+            panel = self.panel if future is None else with_future(self.panel, future)
             outlook = _outlook(*with_closures(panel, self.horizon), self.influencers)
         parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), self.others)]
         failed = np.zeros(len(self.panel), bool)
@@ -101,6 +100,8 @@ class FittedModel:
 def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None = None) -> FittedModel:
     horizon = _checked(panel).calendar.facts.horizon if horizon is None else horizon
     check_horizon(len(panel), horizon)
+    if panel.disruptions:
+        panel = replace(panel, sales=np.where(panel.disruptions.values(0, panel.periods) > 0, np.nan, panel.sales))
     marked, closed = with_closures(panel, horizon)
     influencers, notes = informative(marked)
     try:

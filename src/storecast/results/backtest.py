@@ -29,8 +29,8 @@ class Predictions(Tabular):
                 pl.Series(AHEAD, np.tile(np.arange(1, horizon + 1), len(trial.actual))),
                 pl.Series("actual", trial.actual.ravel(), nan_to_null=True),
             ]
-            frames.append(frame_of([*pl.concat(forecast_blocks(forecast, self.levels)), *more]))
-        keys = [key.name for key in self.trials[0].forecast.labels.keys]
+            frames.append(frame_of(list(pl.concat(forecast_blocks(forecast, self.levels))), more))
+        keys = frames[0].columns[: len(self.trials[0].forecast.labels.keys)]
         yield pl.concat(frames).sort(*keys, "date", maintain_order=True)
 
 
@@ -51,16 +51,16 @@ class BacktestResult(Tabular):
             groups, steps = trial.scores["wape"].shape
             by = {key.name: label_column(key, steps) for key in trial.groups.keys}
             by[AHEAD] = pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), groups))
-            yield frame_of(
-                [
-                    pl.Series("model", [trial.model] * groups * steps),
-                    date_column("cutoff", np.full(groups * steps, trial.cutoff)),
-                    *(by[name] for name in self.by),
-                    *(pl.Series(name, trial.scores[name].ravel(), nan_to_null=True) for name in METRICS),
-                    pl.Series("seconds", np.full(groups * steps, trial.seconds)),
-                ]
-            )
+            own = [
+                pl.Series("model", [trial.model] * groups * steps),
+                date_column("cutoff", np.full(groups * steps, trial.cutoff)),
+                *(pl.Series(name, trial.scores[name].ravel(), nan_to_null=True) for name in METRICS),
+                pl.Series("seconds", np.full(groups * steps, trial.seconds)),
+            ]
+            frame = frame_of([by[name] for name in self.by], own)
+            yield frame.select("model", "cutoff", pl.exclude("model", "cutoff"))
 
     def summary(self) -> pl.DataFrame:
         """Each metric's mean over the cutoffs."""
-        return self.to_polars().drop("cutoff").group_by("model", *self.by, maintain_order=True).mean()
+        table = self.to_polars().drop("cutoff")
+        return table.group_by(table.columns[: 1 + len(self.by)], maintain_order=True).mean()

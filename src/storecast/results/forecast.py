@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from storecast.core.calendar import written
 from storecast.core.forecast import Forecast
 from storecast.core.notes import counted
 from storecast.core.quantiles import QUANTILES, quantile_name
@@ -24,17 +25,21 @@ class ForecastResult(Forecast, Tabular):
     def blocks(self) -> Iterator[pl.DataFrame]:
         return forecast_blocks(self, self.levels)
 
+    def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        periods = [pl.Series(written(date), mean) for date, mean in zip(self.dates, self.mean.T, strict=True)]
+        return {"forecast": table, "by period": frame_of([label_column(key) for key in self.labels.keys], periods)}
+
 
 def forecast_blocks(forecast: Forecast, levels: tuple[float, ...]) -> Iterator[pl.DataFrame]:
     quantiles, horizon = forecast.quantiles(levels), len(forecast.dates)
     for block in blocks(len(forecast.labels), max(BLOCK_ROWS // horizon, 1)):
         series = block.stop - block.start
         yield frame_of(
+            [label_column(key.take(block), horizon) for key in forecast.labels.keys],
             [
-                *(label_column(key.take(block), horizon) for key in forecast.labels.keys),
                 date_column("date", np.tile(forecast.dates, series)),
                 pl.Series("forecast", forecast.mean[block].ravel()),
                 *(pl.Series(quantile_name(q), quantiles[block, :, i].ravel()) for i, q in enumerate(levels)),
                 pl.repeat(forecast.model, series * horizon, eager=True).alias("model"),
-            ]
+            ],
         )

@@ -1,7 +1,7 @@
 """What every result can do with its table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from storecast.core.arrays import Dates
-from storecast.core.errors import InputError
 from storecast.core.labels import Label
 from storecast.tables.writing import to_pandas, write_table
 
@@ -29,7 +28,11 @@ class Tabular(ABC):
 
     def write(self, path: str | Path) -> None:
         """Write the table, in the format of the path's extension."""
-        write_table(self.blocks(), Path(path))
+        write_table(self.blocks(), Path(path), self.sheets)
+
+    def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        """The sheets of its workbook."""
+        return {"table": table}
 
 
 def label_column(label: Label, repeats: int = 1) -> pl.Series:
@@ -40,8 +43,7 @@ def date_column(name: str, dates: Dates) -> pl.Series:
     return pl.Series(name, dates if dates.dtype == np.dtype("M8[D]") else dates.astype("M8[us]"))
 
 
-def frame_of(columns: list[pl.Series]) -> pl.DataFrame:
-    names = [column.name for column in columns]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"the result has a column {repeated} of its own.", "Rename that column of the sales file.")
-    return pl.DataFrame(columns)
+def frame_of(labels: Sequence[pl.Series], own: Sequence[pl.Series]) -> pl.DataFrame:
+    """The user's labels, then the result's own columns. A label with the name of one of those gets an underscore."""
+    taken = {column.name for column in own}
+    return pl.DataFrame([*(label.alias(label.name + "_" * (label.name in taken)) for label in labels), *own])

@@ -1,26 +1,65 @@
 """What a missing row means."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask
+from storecast.core.arrays import Floats, Ints, Mask, divide, last_true, sum_rows
+from storecast.core.calendar import Calendar
+from storecast.core.labels import Labels
+from storecast.tables.options import Absent
+from storecast.tables.words import SHOP, says
 
-Absent: TypeAlias = Literal["zero", "missing", "closed"]
+CHANCE = 0.02  # that a shop which traded had no row at all, below which it did not trade or has not reported
+LATE_DAYS = 14  # a shop that has been silent for longer, and for over two periods, is not merely late
 
 
 def absent_cells(present: Mask) -> Mask:
     """The cells with no row, from each series' first row on."""
-    absent: Mask = np.logical_or.accumulate(present, axis=1) & ~present
-    return absent
+    absent: Mask = (np.arange(present.shape[1]) >= present.argmax(axis=1)[:, None]) & ~present
+    return absent & present.any(axis=1, keepdims=True)
 
 
-def guess_absent(sales: Floats, absent: Mask) -> Absent:
-    """Zero if the file leaves its zeros out: it has hardly any, and its gaps lie where sales are small or erratic."""
-    series, before = np.nonzero(absent[:, 1:-1] & ~absent[:, :-2] & ~absent[:, 2:])
+def guess_absent(sales: Floats, absent: Mask, calendar: Calendar) -> Absent:
+    """Closed if the gaps keep to the same days of the week. Zero if the file leaves its zeros out: it has hardly any,
+    and its gaps lie where sales are small or erratic. Otherwise missing.
+    """
+    if calendar.step in ("hour", "day") and absent.any():
+        slots = np.arange(absent.shape[1]) % calendar.facts.season
+        gaps, rows = (np.bincount(slots, mask.sum(axis=0)) for mask in (absent, ~np.isnan(sales)))
+        if absent.shape[1] >= 2 * calendar.facts.season and gaps[rows <= 0.02 * gaps].sum() >= 0.8 * gaps.sum():
+            return "closed"
+    every = -(-sales.size // 2_000_000)
+    sales, absent = sales[::every], absent[::every]
+    series, ends = np.nonzero(absent[:, :-1] & ~absent[:, 1:])
     if not len(series) or (sales == 0).sum() > 0.1 * len(series):
         return "missing"
-    sides = np.abs(np.stack([sales[series, before], sales[series, before + 2]]))
+    before = np.maximum.accumulate(np.where(absent, 0, np.arange(absent.shape[1])), axis=1)[series, ends]
+    sides = np.abs(np.stack([sales[series, before], sales[series, ends + 1]]))
     few_units = (sides.min(axis=0) <= 3) & (sides % 1 == 0).all(axis=0)
     erratic = sides.max(axis=0) > 2 * sides.min(axis=0)
-    return "zero" if (few_units | erratic).mean() > 0.4 else "missing"
+    return "zero" if (few_units | erratic).mean() > 0.4 and len(series) >= 3 else "missing"
+
+
+def unreported(present: Mask, labels: Labels, calendar: Calendar, lines: Floats | None) -> Mask:
+    """The periods in which a whole shop has no row, though it nearly always has: it was shut, or is not in yet.
+
+    `lines` is each series' number of transactions, if the rows are those.
+    """
+    shop = next((label for label in labels.columns if says(label.name, SHOP)), None)
+    shop = shop or (labels.keys[0] if len(labels.keys) > 1 else None)
+    shops: Ints = np.zeros(len(labels), np.int64) if shop is None else np.unique(shop.codes, return_inverse=True)[1]
+    count, periods = int(shops.max()) + 1, present.shape[1]
+    traded = np.zeros((count, periods), bool)
+    for period in range(periods):
+        traded[shops[present[:, period]], period] = True
+    span = last_true(traded) + 1 - traded.argmax(axis=1)
+    rows = present.sum(axis=1)
+    # The log of the chance that a series has no row in a period while its shop trades.
+    silent = -divide(lines, span[shops], 0) if lines is not None else np.log1p(-rows / (span[shops] + 2))
+    silent = sum_rows(silent[:, None], shops, count)
+    surely = (silent < np.log(CHANCE)) & ((np.bincount(shops)[:, None] >= 3) | (lines is not None))
+    behind = periods - 1 - last_true(traded)[:, None]
+    lately = behind <= max(LATE_DAYS / calendar.facts.days, 2)
+    trailing = np.arange(periods) >= periods - behind
+    late = trailing & lately & (silent * behind < np.log(CHANCE))
+    shut: Mask = ((~traded & ~trailing & surely) | late)[shops]
+    return shut

@@ -1,74 +1,73 @@
-"""What is known ahead: influencer columns, and the files of future values and of events."""
+"""The file of future values."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask
+from storecast.core.arrays import Floats, Ints
+from storecast.core.coarsening import coarse_influencer
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.labels import Labels
-from storecast.core.limits import MOST_CATEGORIES, MOST_EVENTS, MOST_HORIZON
-from storecast.core.notes import EXAMPLES, Note, counted
+from storecast.core.limits import MOST_HORIZON
+from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
+from storecast.core.steps import STEPS
+from storecast.tables.columns import read_influencer, read_open
 from storecast.tables.dates import read_dates
-from storecast.tables.numbers import is_numeric, read_numbers
+from storecast.tables.files import load
+from storecast.tables.log import Log
+from storecast.tables.options import ReadOptions
+from storecast.tables.roles import find_date
+from storecast.tables.rows import drop_asides
 from storecast.tables.series import find_series
+from storecast.tables.spacing import find_calendar
 from storecast.tables.table import Table
 
 
-def read_influencer(table: Table, name: str, categorical: bool | None = None) -> tuple[Floats, tuple[str, ...]]:
-    """A value for each row, and the categories that the values stand for if the column is not numeric."""
-    if not (categorical or (categorical is None and not is_numeric(table, name))):
-        return read_numbers(table, name), ()
-    label = table.label(name)
-    if len(label.values) > MOST_CATEGORIES:
-        raise InputError(
-            f"the influencer {name} has {len(label.values):,} categories, and the limit is {MOST_CATEGORIES}.",
-            "Merge the rare ones, or leave it out of --influencers.",
-        )
-    # An empty cell is a category too: a column of promotion names is empty where there was none.
-    return label.codes.astype(np.float32), label.values
+def beside(options: ReadOptions) -> Log:
+    """For reading a file that comes beside the sales. It need not be spelt as they are."""
+    return Log(ReadOptions(time_zone=options.time_zone, encoding=options.encoding, decimal=options.decimal))
 
 
-def read_open(table: Table, name: str) -> Floats:
-    values = read_numbers(table, name)
-    return np.where(np.isnan(values), np.nan, values != 0)
-
-
-def with_future(panel: Panel, table: Table) -> Panel:
+def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -> Panel:
     """The panel with a plan laid over what it knew of the horizon. The history stays as it is."""
-    columns = [each for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
-    if not any(table.find(each.name) for each in columns):
-        wanted = ", ".join(each.name for each in columns)
+    names = [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
+    log = beside(options or ReadOptions())
+    table = load(source, log, lambda sheet: any(map(sheet.find, names)) and not sheet.find(panel.source.target[0]))
+    if not any(map(table.find, names)):
         raise InputError(
-            f"{table.name} has none of the columns that are needed ahead{wanted and f' ({wanted})'}.",
+            f"{table.name} has none of the columns that are needed ahead: {', '.join(names) or 'none is named'}.",
             "Name its columns in --influencers or --open, and spell them as the sales file does.",
         )
-    positions = read_dates(table, table.find(panel.date_name) or table.find("date") or panel.date_name).positions(
-        panel.calendar
-    )
-    ahead = (positions >= panel.periods) & (positions < panel.periods + MOST_HORIZON)
+    date = panel.source.date if all(map(table.find, panel.source.date)) else find_date(table)
+    table, dates = drop_asides(table, read_dates(table, date, log, panel.source.date_order), date, log)
+    # A plan by day for sales by week is summed as the sales would be.
+    own = find_calendar(dates.moments)
+    finer = own.facts.days < STEPS[panel.calendar.step].days and len(dates.moments) > 1
+    calendar = own.starting_at(int(own.positions(panel.calendar.edges(0, 0))[0])) if finer else panel.calendar
+    periods = panel.calendar.positions(dates.moments)[dates.codes]
+    ahead = np.flatnonzero((periods >= panel.periods) & (periods < panel.periods + MOST_HORIZON))
     groups, group_of_row, group_of_series = _match(table, panel.labels)
-    cells = group_of_row[ahead], positions[ahead]
+    cells = group_of_row[ahead], calendar.positions(dates.moments)[dates.codes[ahead]]
 
     def planned(known: Influencer) -> Influencer:
         if known.kind == "event" or not table.find(known.name):
             return known
-        values, categories = (
-            (read_open(table, known.name), ())
-            if known is panel.opening
-            else read_influencer(table, known.name, known.kind == "category")
+        if known is panel.opening:
+            values, categories = read_open(table, known.name, log), ()
+        else:
+            values, categories = read_influencer(table, known.name, log, known.kind == "category")
+        plan = Influencer(
+            known.name,
+            known.kind,
+            _grid(table, known.name, values, ahead, cells, groups),
+            np.arange(groups),
+            categories,
         )
-        grid = np.full((groups, positions[ahead].max(initial=0) + 1), np.nan, np.float32)
-        grid[cells] = values = values[ahead].astype(np.float32)
-        if (differs := (grid[cells] != values) & ~np.isnan(values)).any():
-            raise InputError(
-                f"{table.place(int(np.flatnonzero(ahead)[differs.argmax()]))}: another row gives {known.name} "
-                f"a different value for the same {panel.calendar.step}.",
-                "Keep one of them, or add the key columns that tell them apart.",
-            )
-        plan = Influencer(known.name, known.kind, grid, np.arange(groups), categories)
+        plan = coarse_influencer(plan, calendar, panel.calendar) if finer else plan
+        plan.table[:, : panel.periods] = np.nan
         return known.overlaid(plan, group_of_series, np.arange(len(panel)))
 
     planned_panel = replace(
@@ -80,58 +79,17 @@ def with_future(panel: Panel, table: Table) -> Panel:
     return planned_panel
 
 
-def read_events(table: Table, panel: Panel) -> Panel:
-    """The panel with an influencer for each named event: the share of each period that it covers."""
-    names = table.label("name")
-    if len(names.values) > MOST_EVENTS:
+def _grid(table: Table, name: str, values: Floats, rows: Ints, cells: tuple[Ints, Ints], groups: int) -> Floats:
+    grid = np.full((groups, cells[1].max(initial=0) + 1), np.nan, np.float32)
+    given = ~np.isnan(values[rows])
+    rows, cells = rows[given], (cells[0][given], cells[1][given])
+    grid[cells] = values[rows]
+    if (differs := grid[cells] != values[rows]).any():
         raise InputError(
-            f"{table.name} names {len(names.values):,} events, and the limit is {MOST_EVENTS}.",
-            "Give events of one kind the same name, so that each teaches the next.",
+            f"{table.place(int(rows[differs.argmax()]))}: another row gives {name} a different value for the same date.",
+            "Keep one of them, or add the key columns that tell them apart.",
         )
-    panel = replace(panel, influencers=tuple(each for each in panel.influencers if each.kind != "event"))
-    if taken := {"", *(each.name for each in panel.influencers)} & {*names.values}:
-        row = int((names.codes == names.values.index(min(taken))).argmax())
-        raise InputError(f"{table.place(row)}: the name is empty or that of an influencer.", "Rename the event.")
-    starts, ends = _spans(table)
-    edges = panel.calendar.edges(0, panel.periods + MOST_HORIZON).astype(np.int64)
-    edges = edges[: max(int(np.searchsorted(edges, ends.max())), 1) + 1]
-    concerns = _narrowing(table, panel.labels)
-    events = []
-    for code, name in enumerate(names.values):
-        rows = np.flatnonzero(names.codes == code)
-        patterns, pattern_of = np.unique(np.packbits(concerns[rows], axis=0).T, axis=0, return_inverse=True)
-        hours = np.minimum(ends[rows, None], edges[1:]) - np.maximum(starts[rows, None], edges[:-1])
-        shares = np.unpackbits(patterns, axis=1, count=len(rows)) @ (hours.clip(0) / np.diff(edges))
-        events.append(Influencer(name, "event", shares.clip(0, 1).astype(np.float32), pattern_of.astype(np.int32)))
-    panel = replace(panel, influencers=(*panel.influencers, *events))
-    if len(idle := np.flatnonzero(~concerns.any(axis=1))):
-        examples = tuple(table.place(int(row)) for row in idle[:EXAMPLES])
-        return panel.noting(Note("event_unmatched", "some events match no series", len(idle), examples))
-    return panel
-
-
-def _spans(table: Table) -> tuple[Ints, Ints]:
-    """The hours at which each row begins and is over. An end with no time of day includes that day."""
-    starts, ends = (
-        column.moments.astype("M8[h]").astype(np.int64)[column.codes]
-        for column in (read_dates(table, "start"), read_dates(table, "end"))
-    )
-    ends = np.where(ends % 24 == 0, ends + 24, ends)
-    if (backward := ends <= starts).any():
-        raise InputError(f"{table.place(int(backward.argmax()))}: the end is before the start.", "Correct the dates.")
-    return starts, ends
-
-
-def _narrowing(table: Table, labels: Labels) -> Mask:
-    """(rows, series): whom each row concerns. An empty cell stands for all."""
-    concerns = np.ones((len(table), len(labels)), bool)
-    for label in labels.columns:
-        if table.find(label.name):
-            given = table.label(label.name)
-            code_of = {value: code for code, value in enumerate(label.values)}
-            wanted = np.array([code_of.get(text, -1) if text else -2 for text in given.texts()])[:, None]
-            concerns &= (wanted == label.codes) | (wanted == -2)
-    return concerns
+    return grid
 
 
 def _match(table: Table, labels: Labels) -> tuple[int, Ints, Ints]:

@@ -1,29 +1,155 @@
-"""Which column is the date, the sales, a key or an attribute."""
+"""Which column is the date, and which the sales."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
 
 from storecast.core.errors import InputError
-from storecast.tables.numbers import is_numeric
-from storecast.tables.options import ReadOptions
-from storecast.tables.table import Table
+from storecast.tables.layouts import date_columns
+from storecast.tables.numbers import is_empty, is_numeric
+from storecast.tables.spellings import TIME, looks_like_date, spell
+from storecast.tables.table import Table, plain_name, renumber
+from storecast.tables.words import CALENDAR, DATE, KEY, NOT_SALES, PARTS, PERSON, SALES, TILL, says, words
+
+PLAINLY_SALES = ("sales", "y", "target")
 
 
-@dataclass(frozen=True)
-class Roles:
-    date: str
-    target: str
-    keys: tuple[str, ...]
-    attributes: tuple[str, ...]
+def has_dates(table: Table) -> bool:
+    return bool(date_columns(table) or _date_candidates(table) or _parts(table))
 
 
-def assign_roles(table: Table, options: ReadOptions) -> Roles:
-    date, target = (table.column(name).name for name in (options.date or "date", options.target or "sales"))
-    attributes = tuple(table.column(name).name for name in options.attributes or ())
-    taken = {date, target, *attributes, *(options.influencers or ()), options.open, options.country}
-    keys = options.keys
-    if keys is None:
-        keys = tuple(name for name in table.frame.columns if name not in taken and not is_numeric(table, name))
-    named = [table.column(name).name for name in (date, target, *keys, *attributes, *(options.influencers or ()))]
-    if twice := next((name for name in named if named.count(name) > 1), None):
-        raise InputError(f"the column {twice} is given two roles.", "Name it in one option only.")
-    return Roles(date, target, tuple(table.column(name).name for name in keys), attributes)
+def find_date(table: Table) -> tuple[str, ...]:
+    """The date column, or the columns of its parts."""
+    found, parts = _date_candidates(table), _parts(table)
+    if parts and all(name in parts for name in found):
+        return parts
+    if not found:
+        raise InputError(
+            f"{table.name} has no column of dates among {', '.join(table.names[:12])}.",
+            "Name it with --date, and give --date-format if its dates are unusual.",
+        )
+    # A week's name beside its days, or the date of the export, follows from the finest column.
+    finest = max(found, key=lambda name: (len(table.distinct(name)[0]), plain_name(name) in DATE))
+    rivals = [name for name in found if name != finest and not determines(table, finest, name)]
+    plain = [name for name in found if plain_name(name) in ("date", "ds")]
+    if rivals and not plain:
+        raise InputError(
+            f"{table.name} has {len(rivals) + 1} columns that could be the date: {', '.join([finest, *rivals])}.",
+            f"Choose one, for example --date '{finest}'",
+        )
+    date = plain[0] if rivals else finest
+    timed = any(re.search(r"[1-9]", time[0]) for text in table.sample(date) if (time := re.search(TIME, text)))
+    return (date,) if timed else (date, *_hour(table, date))
+
+
+def find_targets(table: Table, taken: set[str]) -> tuple[str, ...]:
+    """The sales column, or a column for each series."""
+    if plain := [name for name in table.names if plain_name(name) == "sales" and not table.find("sales (2)")]:
+        return (plain[0],)
+    numeric = [
+        name for name in table.names if name not in taken and is_numeric(table, name) and _is_filled(table, name)
+    ]
+    if len(numeric) > 1:
+        numeric = [name for name in numeric if not is_row_number(table, name)] or numeric
+    if not numeric:
+        raise InputError(
+            f"{table.name} has no column of numbers that could be the sales.",
+            f"Name it with --target. The columns are {', '.join(table.names[:12])}.",
+        )
+    if plain := [name for name in numeric if plain_name(name) in PLAINLY_SALES and not table.find(f"{name} (2)")]:
+        return (plain[0],)
+    measures = [name for name in numeric if not _is_other(name)] or numeric
+    if len(measures) > 1:
+        measures = [name for name in measures if not set(table.sample(name)) <= {"0", "1", "0.0", "1.0"}] or measures
+    named = [name for name in measures if says(name, SALES)]
+    # "Total" beside North and South is their sum, and "Sales North" beside "Sales South" another series.
+    places = [name for name in measures if name not in named]
+    alike = len({frozenset(SALES.intersection(words(name))) for name in named}) == 1
+    if len(measures) == 1 or (len(named) == 1 and not (words(named[0]) == ["total"] and len(places) > 1)):
+        return (named[0] if named else measures[0],)
+    labelled = any(_is_label(table, name) for name in table.names if name not in taken and name not in measures)
+    if not labelled and (not named or alike) and not any(table.find(f"{name} (2)") for name in measures):
+        return tuple(measures)
+    choices = named if len(named) > 1 else measures
+    raise InputError(
+        f"{table.name} has {len(choices)} columns that could be the sales: {', '.join(choices[:12])}.",
+        f"Choose one, for example --target '{choices[0]}', or list several to forecast each.",
+    )
+
+
+def determines(table: Table, name: str, other: str) -> bool:
+    """Whether rows that agree in one column agree in the other."""
+    (values, codes), (other_values, other_codes) = table.distinct(name), table.distinct(other)
+    return len(renumber(codes.astype(np.int64) * len(other_values) + other_codes)[1]) <= len(values) + 2
+
+
+def is_row_number(table: Table, name: str) -> bool:
+    """Whether a column counts the rows. Sales that rise by one each period are told from that by their name."""
+    unnamed = bool(re.fullmatch(r"column \d+|unnamed.*|#|index|idx|row.*|id|no\.?|nr\.?|n", name.casefold()))
+    numbers = table.column(name)[:1000].cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    counts = len(numbers) > 2 and (numbers.diff() == 1).sum() > 0.9 * (len(numbers) - 1)
+    return not says(name, SALES) and bool(
+        counts or (unnamed and numbers.n_unique() == len(numbers) > 2 and (numbers % 1 == 0).all())
+    )
+
+
+def _is_other(name: str) -> bool:
+    if says(name, NOT_SALES):
+        return True
+    # "Store" and "store id" are keys, but "Store 12" and "Store A" are series.
+    only_keys = set(words(name)) <= KEY | TILL | PERSON | CALENDAR | {"of", "iso", "unique"} and not re.search(
+        r"\d", name
+    )
+    return bool(words(name)) and (only_keys or words(name)[-1] in ("id", "code", "nr", "no"))
+
+
+def _is_label(table: Table, name: str) -> bool:
+    if says(name, CALENDAR) or is_row_number(table, name):
+        return False
+    return (says(name, KEY) or not is_numeric(table, name, yes_no=True)) and len(set(table.sample(name))) > 1
+
+
+def _is_filled(table: Table, name: str) -> bool:
+    return any(not is_empty(text) for text in table.sample(name))
+
+
+def _date_candidates(table: Table) -> list[str]:
+    spelt = [name for name in table.names if _share(table, name, looks_like_date) > 0.6]
+    if spelt:
+        return spelt
+
+    def numeric_date(text: str) -> bool:
+        whole = text.partition(".")[0]
+        return bool(spell(whole) or spell(whole, True) or re.fullmatch(r"[12]\d{9}(\d{3})?", text))
+
+    return [name for name in table.names if says(name, CALENDAR) and _share(table, name, numeric_date) > 0.8]
+
+
+def _share(table: Table, name: str, test: Callable[[str], bool]) -> float:
+    dtype = table.column(name).dtype
+    if dtype == pl.Date or dtype == pl.Datetime:
+        return 1.0
+    cells = table.sample(name)[:: 1 if len(table.names) < 50 else 30]
+    return sum(map(test, cells)) / max(len(cells), 1)
+
+
+def _parts(table: Table) -> tuple[str, ...]:
+    def named(part: str) -> tuple[str, ...]:
+        extras = PARTS[part] | {"of", "no", "nr", "num", "number", "iso", "name", "calendar", "fiscal"}
+        return tuple(name for name in table.names if says(name, PARTS[part]) and set(words(name)) <= extras)[:1]
+
+    if not (year := named("year")):
+        return ()
+    if named("month") and named("day"):
+        return *year, *named("month"), *named("day"), *named("hour")
+    return *year, *(named("week") or named("month") or named("quarter"))
+
+
+def _hour(table: Table, date: str) -> tuple[str, ...]:
+    def is_time(text: str) -> bool:
+        return bool(re.search(TIME, text)) or (text.isdecimal() and int(text) <= 24)
+
+    names = [name for name in table.names if name != date and says(name, PARTS["hour"]) and len(words(name)) <= 3]
+    return tuple(name for name in names if _share(table, name, is_time) > 0.8 and len(set(table.sample(name))) > 1)[:1]

@@ -12,28 +12,33 @@ from storecast.tables.table import Table, renumber
 
 def find_series(table: Table, keys: Sequence[str]) -> tuple[Labels, Ints]:
     """The series, sorted by their keys, and the one that each row belongs to."""
-    series: Ints = np.zeros(len(table), np.int32)
-    holder: Ints = np.zeros(1, np.int32)
-    labels: list[Label] = []
+    combination: Ints = np.zeros(len(table), np.int32)
+    labels: list[Label] = []  # of each combination so far
     for key in keys:
-        label = table.label(key)
-        numbered, holder = renumber(series * np.int64(len(label.values)) + label.codes)
-        labels = [*(earlier.take(series[holder]) for earlier in labels), label.take(holder)]
-        series = numbered
-    return Labels(len(holder), tuple(labels)), series
+        label, codes = table.coded_label(key)
+        size, count = len(label.codes), len(labels[0].codes) if labels else 1
+        combined = np.multiply(combination, size, dtype=np.int32 if size * count < 2**31 else np.int64)
+        combination, used = renumber(np.add(combined, codes, out=combined, casting="unsafe"))
+        labels = [*(earlier.take(used // size) for earlier in labels), label.take(used % size)]
+    series, series_of = Labels(len(labels[0].codes) if labels else 1, tuple(labels)).grouped(
+        [each.name for each in labels]
+    )
+    return series, series_of.astype(np.int32)[combination]
 
 
-def read_attribute(table: Table, name: str, labels: Labels, series: Ints) -> Label:
-    """A column's one value for each series. Empty cells, as in rows ahead, do not count."""
-    label = table.label(name)
-    rows = np.flatnonzero(label.codes) if label.values[0] == "" else slice(None)
-    codes = np.zeros(len(labels), np.int32)
-    codes[series[rows]] = label.codes[rows]
-    if (differs := codes[series[rows]] != label.codes[rows]).any():
-        row = int(np.arange(len(table))[rows][differs.argmax()])
-        one, other = label.values[label.codes[row]], label.values[codes[series[row]]]
+def read_attribute(table: Table, name: str, count: int, series: Ints) -> Label:
+    """A column's one value for each of `count` series. Empty cells, as in rows ahead, do not count."""
+    label, codes = table.coded_label(name)
+    rows = np.flatnonzero(label.codes[codes]) if label.values[0] == "" else slice(None)
+    held = np.full(count, label.codes.argmin(), codes.dtype)
+    held[series[rows]] = codes[rows]
+    suspects = np.flatnonzero(held[series[rows]] != codes[rows])
+    suspects = suspects if isinstance(rows, slice) else rows[suspects]
+    if len(wrong := suspects[label.codes[held[series[suspects]]] != label.codes[codes[suspects]]]):
+        row = int(wrong[0])
+        one, other = (label.values[label.codes[code]] for code in (codes[row], held[series[row]]))
         raise InputError(
             f"{table.place(row)}: {name} is '{one}', but elsewhere '{other}' for the same series.",
             f"An attribute is constant within a series. Put {name} in --keys or --influencers instead.",
         )
-    return Label(label.name, label.values, codes)
+    return label.take(held)

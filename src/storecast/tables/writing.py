@@ -1,35 +1,39 @@
 """Result tables, written whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from storecast.core.atomic import replacing
 from storecast.core.errors import InputError
-from storecast.tables.formats import check_format
+from storecast.tables.formats import check_format, escaped
 
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-FORMULA, NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d*[.,]?\d*$"
+Sheets: TypeAlias = Callable[[pl.DataFrame], dict[str, pl.DataFrame]]
 
 
-def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> None:
+def write_table(blocks: Iterable[pl.DataFrame], path: Path, sheets: Sheets = lambda table: {"table": table}) -> None:
+    """`sheets` lays the table out for a workbook."""
     check_format(path)
     with replacing(path) as scratch:
         if path.suffix.lower() == ".csv":
             with scratch.open("wb") as file:
                 write_csv(blocks, file)
-        else:
+        elif path.suffix.lower() == ".parquet":
             _write_parquet(blocks, scratch)
+        else:
+            from storecast.tables.workbook import write_workbook
+
+            write_workbook(sheets(pl.concat(blocks)), scratch)
 
 
 def write_csv(blocks: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    text = pl.col(pl.String)
-    inert = pl.when(~text.str.contains(FORMULA) | text.str.contains(NUMBER)).then(text).otherwise("'" + text)
     for number, block in enumerate(blocks):
-        block.with_columns(inert).write_csv(file, include_header=not number, datetime_format="%Y-%m-%dT%H:%M:%S")
+        inert = block.with_columns(escaped(column) for column in block if column.dtype == pl.String)
+        inert.columns = escaped(pl.Series(block.columns)).to_list()
+        inert.write_csv(file, include_header=not number, datetime_format="%Y-%m-%dT%H:%M:%S")
 
 
 def _write_parquet(blocks: Iterable[pl.DataFrame], path: Path) -> None:

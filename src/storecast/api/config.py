@@ -1,0 +1,40 @@
+"""storecast.toml: any option, under its flag's name."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from storecast.api.options import BacktestOptions, ForecastOptions
+from storecast.core.errors import InputError, suggest
+from storecast.tables.options import ReadOptions
+
+OUTPUTS = ("out", "predictions")
+PATHS = ("future", "events", "disruptions", "save", "load", *OUTPUTS)
+
+
+def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, Any]:
+    """The `wanted` options of a file that may serve several verbs. Its paths count from its own folder.
+
+    Its `out` is the forecast's, so that a backtest does not overwrite that.
+    """
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.", "Check its name and folder.") from None
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.", 'Write it in UTF-8, with lines like target = "sales"'
+        ) from None
+    known = [*ReadOptions.model_fields, *ForecastOptions.model_fields, *BacktestOptions.model_fields, *OUTPUTS]
+    options = {}
+    for key, value in table.items():
+        if (name := key.replace("-", "_").lower()) not in known:
+            raise InputError(
+                f"{path} sets {key}, which is no option.", suggest(key, (k.replace("_", "-") for k in known))
+            )
+        if name in wanted:
+            options[name] = str(Path(path).parent / str(value)) if name in PATHS and value != "-" else value
+    return options

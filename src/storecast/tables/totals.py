@@ -1,0 +1,37 @@
+"""Series that are only the sum of others."""
+
+import numpy as np
+
+from storecast.core.arrays import Mask
+from storecast.core.panel import Panel
+from storecast.tables.log import Log
+from storecast.tables.words import TOTAL, says
+
+TOLERANCE = 0.03
+
+
+def without_totals(panel: Panel, log: Log) -> Panel:
+    """A label such as "Total" is left out if its sales are those of the rest. It may also be a shop's real name."""
+    kept = np.ones(len(panel), bool)
+    for key in panel.labels.keys:
+        named = np.array([says(value, TOTAL) for value in key.values])[key.codes]
+        if not named.any() or not (parts := kept & ~named).any():
+            continue
+        # Each total may stand for all of the rest, as "Grand Total" does, or all together may, as subtotals do.
+        others = [np.array([says(value, TOTAL) or not value for value in k.values])[k.codes] for k in panel.labels.keys]
+        leaves = parts & ~np.logical_or.reduce(others)
+        singles = [named & (key.codes == code) for code in np.unique(key.codes[named])]
+        for total in [*singles, None]:
+            total = named & kept if total is None else total & kept
+            if total.any() and any(_adds_up(panel, total, rest) for rest in (parts, leaves)):
+                kept &= ~total
+    if kept.all():
+        return panel
+    names = [panel.labels.describe(int(row)) for row in np.flatnonzero(~kept)]
+    log.note("total_series", "totals that stand beside their parts were left out, so that nothing counts twice", names)
+    return panel.take(np.flatnonzero(kept))
+
+
+def _adds_up(panel: Panel, total: Mask, parts: Mask) -> bool:
+    whole, summed = np.nansum(panel.sales[total], axis=0), np.nansum(panel.sales[parts], axis=0)
+    return bool(parts.sum() > 1 and np.abs(whole - summed).sum() <= TOLERANCE * np.abs(whole).sum())
