@@ -6,10 +6,10 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, fitting, scale, startup
+from benchmarks import accuracy, fitting, formats, reading, scale, startup
 from benchmarks.track import Track
 
-RACES = {"accuracy": accuracy.race, "fitting": fitting.race, "scale": scale.race, "startup": startup.race}
+RACES = {each.__name__.rpartition(".")[2]: each.race for each in (accuracy, fitting, scale, startup, reading, formats)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the folder with tasks.toml, data/, yardstick.py and make_chain.py")

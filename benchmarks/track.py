@@ -32,16 +32,12 @@ class Track:
 
     def run(self, *command, threads=2) -> Lap:
         environment = os.environ | dict.fromkeys(POOLS, str(threads)) | {"PYTHONDONTWRITEBYTECODE": ""}
-        with (self.scratch / "out").open("w+") as out, (self.scratch / "err").open("w+") as err:
-            start = time.perf_counter()
-            process = subprocess.Popen([*map(str, command)], stdout=out, stderr=err, env=environment, cwd=self.scratch)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - start, status
-            out.seek(0)
-            err.seek(0)
-            if status:
-                raise SystemExit(f"{command} failed:\n{err.read()}")
-            return Lap(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024), out.read())
+        timed = [sys.executable, "-I", HERE / "lap.py", *map(str, command)]
+        done = subprocess.run(timed, env=environment, cwd=self.scratch, capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(f"{command} failed:\n{done.stderr}")
+        output, _, figures = done.stdout.strip().rpartition("\n")
+        return Lap(*map(float, figures.split()), output)
 
     def ours(self, script, *arguments, threads=2) -> Lap:
         return self.run(sys.executable, HERE / "ours" / script, *arguments, threads=threads)

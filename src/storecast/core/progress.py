@@ -1,7 +1,7 @@
 """A progress bar on stderr, for work that turns out to be long and is being watched."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import TypeVar
@@ -11,17 +11,16 @@ QUIET_SECONDS = 1.0
 _inside: ContextVar[bool] = ContextVar("inside_progress", default=False)
 
 
-def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
-    """The items, counted off. Only the outermost work has a bar."""
+def collect(items: Iterable[T], total: int, doing: str) -> list[T]:
+    """The items, counted off as they are made. Only the outermost work has a bar."""
     if _inside.get():
-        yield from items
-        return
+        return list(items)
+    made: list[T] = []
     start, bar = time.monotonic(), None
     with ExitStack() as stack:
-        _inside.set(True)
-        stack.callback(_inside.set, False)
+        stack.callback(_inside.reset, _inside.set(True))
         for done, item in enumerate(items, 1):
-            yield item
+            made.append(item)
             if bar is None and done < total and time.monotonic() - start > QUIET_SECONDS:
                 from rich.console import Console
                 from rich.progress import Progress
@@ -34,3 +33,4 @@ def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
                 task = bar.add_task(doing, total=total)
             if bar:
                 bar.update(task, completed=done)
+    return made

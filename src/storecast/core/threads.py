@@ -9,7 +9,7 @@ from functools import cache
 from threading import current_thread
 from typing import TypeVar
 
-from storecast.core.progress import progress
+from storecast.core.progress import collect
 
 T = TypeVar("T")
 _WORKER = "storecast"
@@ -50,7 +50,7 @@ def map_blocks(work: Callable[[slice], T], count: int, size: int, doing: str = "
     results: Iterator[T] = map(work, parts)
     if min(len(parts), thread_count()) > 1 and not current_thread().name.startswith(_WORKER):
         results = _pool(thread_count(), os.getpid()).map(work, parts)
-    return list(progress(results, len(parts), doing) if doing else results)
+    return collect(results, len(parts), doing) if doing else list(results)
 
 
 @cache

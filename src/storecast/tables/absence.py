@@ -14,8 +14,9 @@ LATE_DAYS = 14  # a shop that has been silent for longer, and for over two perio
 
 def absent_cells(present: Mask) -> Mask:
     """The cells with no row, from each series' first row on."""
-    absent: Mask = (np.arange(present.shape[1]) >= present.argmax(axis=1)[:, None]) & ~present
-    return absent & present.any(axis=1, keepdims=True)
+    absent: Mask = np.logical_or.accumulate(present, axis=1)
+    absent ^= present
+    return absent
 
 
 def guess_absent(sales: Floats, absent: Mask, calendar: Calendar) -> Absent:

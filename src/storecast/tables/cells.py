@@ -8,7 +8,8 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.errors import InputError
 from storecast.core.limits import MOST_CELLS, MOST_PERIODS, MOST_SERIES
-from storecast.tables.table import Table
+from storecast.core.threads import blocks
+from storecast.tables.table import BLOCK_ROWS, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,8 @@ class Cells:
     counted: Mask | None = None  # (rows,), if some cells have several: those that are no repeats
 
     @classmethod
-    def of(cls, series: Ints, count: int, positions: Ints, step: str) -> "Cells":
+    def of(cls, series: Ints, count: int, positions: Ints, codes: Ints, step: str) -> "Cells":
+        """Each row has its series, and its code into the `positions` on the calendar."""
         length = int(positions.max()) + 1
         if length > MOST_PERIODS:
             raise InputError(
@@ -36,10 +38,10 @@ class Cells:
                 f"The limits are {MOST_SERIES:,} series, {MOST_CELLS:,} cells, and 100,000 series of one row.",
                 "One of the keys is probably a receipt or a row number: leave it out of --keys.",
             )
-        index = series * np.int64(length)
-        index += positions
-        present = np.zeros(count * length, bool)
-        present[index] = True
+        index, present = np.empty(len(series), np.int32), np.zeros(count * length, bool)
+        for block in blocks(len(index), BLOCK_ROWS):
+            index[block] = cells = series[block] * np.int64(length) + positions[codes[block]]
+            present[cells] = True
         several = np.count_nonzero(present) < len(index)
         return cls(
             (count, length), index, present.reshape(count, length), np.ones(len(index), bool) if several else None

@@ -43,7 +43,7 @@ def read_sales(
     positions = positions_on(calendar, rows.dates.moments)
     if not rows.till and not like:
         check_spacing(calendar, positions)
-    cells = Cells.of(rows.series, len(rows.labels), positions.astype(np.int32)[rows.dates.codes], calendar.step)
+    cells = Cells.of(rows.series, len(rows.labels), positions, rows.dates.codes, calendar.step)
     cells, transactions = _settle_repeats(cells, rows, calendar, log)
     sales = cells.grid(rows.values, "sum")
     periods = _history_length(sales, rows, calendar, log)
@@ -104,7 +104,8 @@ def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
         positions = known.positions(moments)
         if (known.dates(0, int(positions.max()) + 1)[positions] == moments).all():
             return known
-    calendar = find_calendar(moments, np.bincount(rows.dates.codes))
+    some = rows.dates.codes[:: 1 if len(rows.values) < 1_000_000 else 97]
+    calendar = find_calendar(moments, np.bincount(some, minlength=len(moments)))
     if rows.till and (options.step == "hour" or calendar.step == "hour"):
         step, unit = ("hour", "h") if options.step == "hour" else ("day", "D")
         return Calendar(step, int(moments.min().astype(f"M8[{unit}]").astype(np.int64)))  # type: ignore[arg-type]

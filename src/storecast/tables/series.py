@@ -7,7 +7,8 @@ import numpy as np
 from storecast.core.arrays import Ints
 from storecast.core.errors import InputError
 from storecast.core.labels import Label, Labels
-from storecast.tables.table import Table, renumber
+from storecast.core.threads import blocks
+from storecast.tables.table import BLOCK_ROWS, Table, renumber
 
 
 def find_series(table: Table, keys: Sequence[str]) -> tuple[Labels, Ints]:
@@ -17,13 +18,22 @@ def find_series(table: Table, keys: Sequence[str]) -> tuple[Labels, Ints]:
     for key in keys:
         label, codes = table.coded_label(key)
         size, count = len(label.codes), len(labels[0].codes) if labels else 1
-        combined = np.multiply(combination, size, dtype=np.int32 if size * count < 2**31 else np.int64)
-        combination, used = renumber(np.add(combined, codes, out=combined, casting="unsafe"))
+        combination = combination.astype(np.int32 if size * count < 2**31 else np.int64, copy=False)
+        combination *= size
+        combination += codes.view(np.int32) if codes.dtype == np.uint32 else codes
+        used: Ints = np.arange(size * count) if size * count < 2**22 else np.empty(0, np.int64)
+        if not len(used):  # too many combinations to list, so only those that occur are
+            combination, used = renumber(combination)
         labels = [*(earlier.take(used // size) for earlier in labels), label.take(used % size)]
-    series, series_of = Labels(len(labels[0].codes) if labels else 1, tuple(labels)).grouped(
-        [each.name for each in labels]
-    )
-    return series, series_of.astype(np.int32)[combination]
+    occurs = np.zeros(len(labels[0].codes) if labels else 1, bool)
+    occurs[combination] = True
+    occurring = Labels(len(occurs), tuple(labels)).take(np.flatnonzero(occurs))
+    series, series_of = occurring.grouped([label.name for label in labels])
+    numbers = np.zeros(len(occurs), combination.dtype)
+    numbers[occurs] = series_of
+    for block in blocks(len(combination), BLOCK_ROWS):
+        combination[block] = numbers[combination[block]]
+    return series, combination
 
 
 def read_attribute(table: Table, name: str, count: int, series: Ints) -> Label:

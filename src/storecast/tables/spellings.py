@@ -43,6 +43,7 @@ def spell(text: str, weeks: bool = False) -> Spelt | None:
         return None
 
 
+@lru_cache(maxsize=4096)
 def looks_like_date(text: str) -> bool:
     """Whether a cell is a date that could not as well be a plain number."""
     if re.fullmatch(r"[\d\s,+-]*|\d*\.\d*", text) and not re.fullmatch(r"\d+(-\d+){1,2}", text):

@@ -14,6 +14,7 @@ from storecast.core.labels import Label
 from storecast.tables.formats import unescaped
 
 SAMPLE = 300
+BLOCK_ROWS = 2**16  # at a time, so that temporary arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,9 @@ def _distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
         column = column.cast(pl.String).cast(coded())
     if isinstance(column.dtype, pl.Categorical):
         texts = column.dtype.categories.to_series()
-        codes, used = renumber(column.to_physical().fill_null(len(texts)).to_numpy())
+        # Fresh memory costs more than the arithmetic done on it, so the codes are as narrow as they can be.
+        narrow = pl.UInt8 if len(texts) < 2**8 else pl.UInt16 if len(texts) < 2**16 else pl.UInt32
+        codes, used = renumber(column.to_physical().cast(narrow).fill_null(len(texts)).to_numpy())
         return texts.extend_constant(None, 1).gather(used), codes
     if (column.dtype.is_integer() or column.dtype == pl.Date) and not column.has_nulls() and len(column):
         numbers = column.to_physical().to_numpy()
