@@ -17,7 +17,10 @@ def race(track):
         count = pl.scan_parquet(chain).select(pl.len()).collect().item()
         for name, spelling in SPELLINGS.items():
             pl.scan_parquet(chain).sink_csv(path := track.scratch / "spelt.csv", **spelling)
-            pairs = [(track.ours("reading.py", path, "storecast"), track.ours("reading.py", clean, "polars")) for _ in range(5)]
+            pairs = [
+                (track.ours("reading.py", path, "storecast"), track.ours("reading.py", clean, "polars"))
+                for _ in range(5)
+            ]
             ours, bare = (sorted(laps, key=lambda lap: lap.reported)[2] for laps in zip(*pairs, strict=True))
             figures = ours.reported, ours.gigabytes, bare.reported, ours.reported / bare.reported
             rows.append([f"{count:,}", name, *(f"{x:.2f}" for x in figures)])

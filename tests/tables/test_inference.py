@@ -246,3 +246,16 @@ def test_inspect_counts_what_is_wrong():
         (0, 0, 0, 0, True, False, True),
         (0, 0, 0, 2, False, False, False),
     ]
+
+
+@pytest.mark.parametrize("stores", [["101", "102", "205"], ["2001", "2002", "2003"]])
+def test_columns_may_be_named_for_numbered_stores(read, stores):
+    panel = read(pl.DataFrame({"week": dates(20), **dict(zip(stores, SALES, strict=False))}).write_csv())
+    assert panel.labels["series"].texts() == stores
+    assert_allclose(panel.sales, SALES[:3])
+
+
+def test_names_that_look_the_same_are_one_series(read):
+    names = ["Köln Süd", "Köln\xa0Süd", "Ko\u0308ln Süd", " Köln  Süd"]
+    panel = read("store,date,sales\n" + "".join(f"{name},{day},1\n" for name, day in zip(names, dates(4), strict=True)))
+    assert panel.sales.tolist() == [[1] * 4]

@@ -12,8 +12,8 @@ from storecast.results.forecast import ForecastResult
 from storecast.tables.writing import write_table
 
 EXAMPLES: dict[Literal["chain", "fuel"], tuple[str, dict[str, str]]] = {
-    "chain": ("A sports chain", {"keys": "store,department", "influencers": "promo", "country": "country"}),
-    "fuel": ("Fuel stations", {"target": "litres", "influencers": "price,promo", "country": "DE"}),
+    "chain": ("A sports chain", {"influencers": "promo", "country": "country"}),
+    "fuel": ("Fuel stations", {"influencers": "price,promo", "country": "DE"}),
 }
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -140,6 +141,8 @@ def run() -> None:
     # Most of a small job is imports, whose objects the collector would walk again and again, and once more at exit.
     gc.set_threshold(200_000)
     logging.basicConfig(format="note: %(message)s")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a summary may hold names that the terminal has no letters for
     status = main()
     gc.freeze()
     sys.exit(status)

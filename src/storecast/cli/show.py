@@ -62,8 +62,8 @@ def show_demo(examples: Iterable["Example"]) -> None:
             say("note", note)
         _show_forecast(console, example.result, 5)
     console.rule("Now your own sales", align="left")
-    for command in ("inspect sales.xlsx", "backtest sales.xlsx", "forecast sales.xlsx --out forecast.xlsx"):
-        console.print(f"$ storecast {command}", style="cyan")
+    for line in ("inspect sales.xlsx", "backtest sales.xlsx", "forecast sales.xlsx --out forecast.xlsx"):
+        console.print(f"$ storecast {line}", style="cyan")
 
 
 def _console() -> Console:

@@ -38,8 +38,12 @@ class Panel:
         return len(self.sales)
 
     def __repr__(self) -> str:
-        span = f"{self.calendar.date(0)} to {self.calendar.date(self.periods - 1)}"
-        return f"<Panel: {len(self):,} series, {counted(self.periods, self.calendar.step)}, {span}>"
+        return f"<Panel: {len(self):,} series, {self.span}>"
+
+    @property
+    def span(self) -> str:
+        first, last = self.calendar.date(0), self.calendar.date(self.periods - 1)
+        return f"{counted(self.periods, self.calendar.step)}, {first} to {last}"
 
     @property
     def periods(self) -> int:

@@ -36,7 +36,9 @@ def run_trials(
     panel: Panel, models: dict[str, Model], horizon: int, lengths: Sequence[int], by: Sequence[str]
 ) -> list[Trial]:
     columns = [panel.labels[name].name for name in by if name != AHEAD]
-    made = (trial for length in lengths for trial in _trials(fold(panel, length, horizon), models, columns, AHEAD in by))
+    made = (
+        trial for length in lengths for trial in _trials(fold(panel, length, horizon), models, columns, AHEAD in by)
+    )
     trials = collect(made, len(lengths) * len(models), "Backtesting")
     return sorted(trials, key=lambda trial: list(models).index(trial.model))
 

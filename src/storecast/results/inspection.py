@@ -33,8 +33,7 @@ class Inspection(Tabular):
 
     def summary(self) -> list[str]:
         panel, facts = self.reading.panel, self._facts
-        span = f"{counted(panel.periods, panel.calendar.step)}, {panel.calendar.date(0)} to {panel.calendar.date(panel.periods - 1)}"
-        lines = [f"{counted(self.reading.rows, 'row')}: {counted(len(panel), 'series')} over {span}"]
+        lines = [f"{counted(self.reading.rows, 'row')}: {counted(len(panel), 'series')} over {panel.span}"]
         flags = {
             "short": "with under a year of sales",
             "late": "that began after the first date",

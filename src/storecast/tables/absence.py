@@ -40,7 +40,7 @@ def guess_absent(sales: Floats, absent: Mask, calendar: Calendar) -> Absent:
     return "zero" if (few_units | erratic).mean() > 0.4 and len(series) >= 3 else "missing"
 
 
-def unreported(present: Mask, labels: Labels, calendar: Calendar, lines: Floats | None) -> Mask:
+def unreported(present: Mask, labels: Labels, calendar: Calendar, lines: Ints | None) -> Mask:
     """The periods in which a whole shop has no row, though it nearly always has: it was shut, or is not in yet.
 
     `lines` is each series' number of transactions, if the rows are those.

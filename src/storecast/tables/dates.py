@@ -95,7 +95,9 @@ def _from_texts(texts: pl.Series, clues: _Clues, log: Log) -> tuple[Dates, bool]
     hour, minute, second = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second"))
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * pl.col("half").is_in(["p", "P"]))
     day = pl.col("day").replace_strict(spelt, days, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
-    clock = pl.when((hour <= 24) & (minute < 60)).then(day + pl.duration(hours=hour, minutes=minute, seconds=second))
+    clock: pl.Expr = pl.when((hour <= 24) & (minute < 60)).then(
+        day + pl.duration(hours=hour, minutes=minute, seconds=second)
+    )
     signed = pl.col("offset").str.replace(":", "").str.extract(r"([+-]\d+)").str.pad_end(5, "0").cast(pl.Int64)
     offset = pl.when(pl.col("offset").is_not_null()).then(
         (signed.sign() * (signed.abs() // 100 * 60 + signed.abs() % 100)).fill_null(0)

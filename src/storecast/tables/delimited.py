@@ -50,8 +50,8 @@ def read_delimited(source: Path | bytes, head: bytes, name: str) -> Table:
         extra_columns="ignore",
         glob=False,
     )
-    frame = scan.cast({name: coded() for name in repeating[:50]}).with_columns(pl.col(BEYOND).str.contains(r"\S"))
-    frame = frame.collect(engine="streaming")
+    scan = scan.cast({name: coded() for name in repeating[:50]}).with_columns(pl.col(BEYOND).str.contains(r"\S"))
+    frame = scan.collect(engine="streaming")
     frame = frame if frame[BEYOND].any() else frame.drop(BEYOND)
     return Table(frame, (Origin(name, skipped + 1),), "." if separator == "," else None, escaped=True)
 

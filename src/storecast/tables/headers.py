@@ -8,7 +8,7 @@ from typing import NamedTuple
 from storecast.tables.numbers import is_empty, looks_like_number
 from storecast.tables.spellings import looks_like_date, spell
 from storecast.tables.table import plain_name
-from storecast.tables.words import month_named, words
+from storecast.tables.words import TOTAL, month_named, says, words
 
 HEAD_ROWS = 200
 _UNITS = re.compile(
@@ -32,6 +32,11 @@ def find_heading(head: Sequence[Sequence[str]]) -> Heading:
     def is_dated(number: int) -> bool:
         return "date" in usual and _at(kinds[number], usual.index("date")) == "date"
 
+    def names_dates(number: int) -> bool:
+        """As in a header over columns that are named for numbered stores."""
+        cell = _at(head[number], usual.index("date")) if "date" in usual else "0"
+        return not re.search(r"\d", cell) and not says(cell, TOTAL) and (number == 0 or bool(cell.strip()))
+
     def is_data(number: int) -> bool:
         row = kinds[number]
         if is_dated(number):
@@ -48,7 +53,11 @@ def find_heading(head: Sequence[Sequence[str]]) -> Heading:
         if filled[number]
         and not _is_units(head[number])
         and not is_dated(number)
-        and (is_periods(head[number]) or ("number", "number") not in zip(kinds[number], usual, strict=False))
+        and (
+            is_periods(head[number])
+            or names_dates(number)
+            or ("number", "number") not in zip(kinds[number], usual, strict=False)
+        )
     ]
     header = max(candidates, key=lambda number: (filled[number], number), default=None)
     width = max((len(row) for row in head[header : first + 1] if row), default=0)

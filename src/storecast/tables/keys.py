@@ -13,9 +13,10 @@ from storecast.tables.layouts import SERIES
 from storecast.tables.numbers import is_numeric
 from storecast.tables.roles import is_row_number
 from storecast.tables.table import Table, renumber
-from storecast.tables.words import CALENDAR, KEY, NOT_SALES, PERSON, SALES, TILL, says
+from storecast.tables.words import CALENDAR, KEY, NOT_SALES, PERSON, SALES, TILL, names_a_key, says
 
 SAMPLE_ROWS = 200_000
+PLACES = frozenset({"country", "region", "state"})
 
 
 class Keys(NamedTuple):
@@ -73,9 +74,7 @@ def _is_label(sample: _Sample, name: str) -> bool:
     table, values, days = sample.table, sample.count([name]), int(sample.day.max()) + 1
     if name == SERIES and table.headers:
         return True
-    if is_numeric(table, name, yes_no=True) and (
-        not says(name, KEY) or says(name, NOT_SALES) or not table.sample(name)
-    ):
+    if is_numeric(table, name, yes_no=True) and (not names_a_key(name) or not table.sample(name)):
         return False
     if says(name, CALENDAR) and not says(name, KEY - {"no", "nr", "num", "number", "id"}):
         return False
@@ -91,15 +90,15 @@ def _may_be_id(sample: _Sample, name: str) -> bool:
 
 
 def _fewest(sample: _Sample, names: list[str]) -> list[str]:
-    """Drops columns for as long as the rest tell as many rows apart. One named like a key goes only if it is implied."""
+    """Drops columns while the rest tell as many rows apart. One named like a key goes only if it is implied."""
     keys = list(names)
     cells = sample.count(keys, sample.moment)
     while True:
         series, options = sample.count(keys), []
         for position, name in enumerate(keys):
             rest = [other for other in keys if other != name]
-            left, named = sample.count(rest), says(name, KEY) and not says(name, NOT_SALES)
-            alone = named and sample.count([name]) == 1  # the one store of a file is still worth naming
+            left, named = sample.count(rest), names_a_key(name)
+            alone = named and sample.count([name]) == 1 and not says(name, PLACES)  # one store is still worth naming
             # A few rows that two files both hold are repeats, and do not make the files' names a key.
             kept = sample.count(rest, sample.moment) >= cells * (0.7 if name == FILE else 0.99 if not named else 1)
             if kept and not alone and (left == series or not named):
@@ -112,7 +111,7 @@ def _fewest(sample: _Sample, names: list[str]) -> list[str]:
 
 def _varies(sample: _Sample, keys: list[str]) -> bool:
     """Whether a date has now few and now many rows of a series, as from a till and not from pasting."""
-    combined = sample.moment.astype(np.int64)
+    combined: Ints = sample.moment.astype(np.int64)
     for name in keys:
         codes = sample.table.label(name).codes
         combined = renumber(combined * np.int64(codes.max() + 1) + codes)[0]
@@ -121,7 +120,7 @@ def _varies(sample: _Sample, keys: list[str]) -> bool:
 
 def _till_keys(sample: _Sample, labels: list[str]) -> list[str]:
     labels = [name for name in labels if not says(name, TILL | PERSON) and name != FILE]
-    keys = [name for name in labels if says(name, KEY)]
+    keys = [name for name in labels if names_a_key(name)]
     unknown = [name for name in labels if name not in keys and sample.count([*keys, name]) > sample.count(keys)]
     if len(unknown) > 1 and not keys:
         raise InputError(

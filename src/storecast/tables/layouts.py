@@ -11,6 +11,7 @@ from storecast.core.labels import Label
 from storecast.tables.headers import is_month, period_columns
 from storecast.tables.log import Log
 from storecast.tables.numbers import is_numeric
+from storecast.tables.spellings import looks_like_date
 from storecast.tables.table import Table, coded
 from storecast.tables.words import PARTS, SALES, TOTAL, says
 
@@ -20,6 +21,8 @@ SERIES, DATE, VALUE = "series", "date", "sales"
 def date_columns(table: Table) -> list[str]:
     """The columns that are named for a period each, if that is the table's layout."""
     names = [table.names[i] for i in period_columns(table.names)]
+    if names and names[0].isdecimal() and any(map(looks_like_date, table.sample(table.names[0])[:5])):
+        return []  # numbered stores, not years
     return (
         names if len(names) >= 2 and is_numeric(table, names[0]) and is_numeric(table, names[len(names) // 2]) else []
     )

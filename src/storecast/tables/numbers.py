@@ -142,6 +142,6 @@ def _implied(table: Table, name: str, punctuated: pl.Series) -> str:
     if table.usual_decimal:
         return table.usual_decimal
     raise InputError(
-        f"in {table.name}, {name} has numbers like {punctuated[0].strip()}, where '{seen}' may mark decimals or thousands.",
+        f"in {table.name}, {name} has numbers like {punctuated[0].strip()}, with decimals or thousands.",
         f"Give the decimal mark: --decimal {seen} or --decimal {other}",
     )

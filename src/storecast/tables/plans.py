@@ -14,7 +14,7 @@ from storecast.core.limits import MOST_HORIZON
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 from storecast.core.steps import STEPS
-from storecast.tables.columns import read_influencer, read_open
+from storecast.tables.columns import read_influencer
 from storecast.tables.dates import read_dates
 from storecast.tables.files import load
 from storecast.tables.log import Log
@@ -55,10 +55,8 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     def planned(known: Influencer) -> Influencer:
         if known.kind == "event" or not table.find(known.name):
             return known
-        if known is panel.opening:
-            values, categories = read_open(table, known.name, log), ()
-        else:
-            values, categories = read_influencer(table, known.name, log, known.kind == "category")
+        values, categories = read_influencer(table, known.name, log, known.kind == "category")
+        values = np.sign(np.abs(values)) if known is panel.opening else values
         plan = Influencer(
             known.name,
             known.kind,
@@ -86,7 +84,7 @@ def _grid(table: Table, name: str, values: Floats, rows: Ints, cells: tuple[Ints
     grid[cells] = values[rows]
     if (differs := grid[cells] != values[rows]).any():
         raise InputError(
-            f"{table.place(int(rows[differs.argmax()]))}: another row gives {name} a different value for the same date.",
+            f"{table.place(int(rows[differs.argmax()]))}: another row gives {name} a different value for that date.",
             "Keep one of them, or add the key columns that tell them apart.",
         )
     return grid

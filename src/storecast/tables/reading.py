@@ -55,7 +55,7 @@ def read_sales(
         name = rows.table.column(options.open).name
         opening = Influencer.of(name, cells.grid(read_open(rows.table, name, log), "max"))
         closed |= (opening.window(0, periods) == 0)[opening.rows]
-        if sold := np.count_nonzero(np.abs(sales[closed]) > 0):
+        if sold := int((np.abs(sales[closed]) > 0).sum()):
             log.note(
                 "sold_closed", f"{sold:,} periods have sales though {name} is 0, and are taken as closed", count=sold
             )

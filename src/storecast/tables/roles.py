@@ -86,13 +86,14 @@ def determines(table: Table, name: str, other: str) -> bool:
 
 
 def is_row_number(table: Table, name: str) -> bool:
-    """Whether a column counts the rows. Sales that rise by one each period are told from that by their name."""
+    """Whether a column counts the rows. Sales that rise by one each period are told from that by name and place."""
     unnamed = bool(re.fullmatch(r"column \d+|unnamed.*|#|index|idx|row.*|id|no\.?|nr\.?|n", name.casefold()))
+    if says(name, SALES) or not (unnamed or name == table.names[0]):
+        return False
     numbers = table.column(name)[:1000].cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    counts = len(numbers) > 2 and (numbers.diff() == 1).sum() > 0.9 * (len(numbers) - 1)
-    return not says(name, SALES) and bool(
-        counts or (unnamed and numbers.n_unique() == len(numbers) > 2 and (numbers % 1 == 0).all())
-    )
+    counts = (numbers.diff() == 1).sum() > 0.9 * (len(numbers) - 1)
+    shuffled = unnamed and numbers.n_unique() == len(numbers) and (numbers % 1 == 0).all() and name == table.names[0]
+    return len(numbers) > 2 and bool(counts or shuffled)
 
 
 def _is_other(name: str) -> bool:

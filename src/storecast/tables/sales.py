@@ -44,7 +44,7 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
         log.options = _options_like(like, table).model_copy(update=log.options.given())
     options = log.options
     table = fill_down(table, log)
-    if wide := date_columns(table):
+    if wide := [] if options.date and table.find(options.date[0]) else date_columns(table):
         table = from_date_columns(table, wide, log)
     if options.where:
         table = keep_where(table, options.where)

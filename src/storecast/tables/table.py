@@ -106,11 +106,12 @@ class Table:
             values = values.fill_nan(None).cast(pl.Int64, strict=False)  # ids that a gap has turned into floats
         texts = values.cast(pl.String).str.strip_chars().fill_null("")
         texts = unescaped(texts) if self.escaped else texts
-        # One name in two Unicode forms looks the same, and is the same.
-        spelling: dict[str, str] = {}
-        for text in sorted(listed := texts.to_list()):
-            spelling.setdefault(unicodedata.normalize("NFC", text), text)
-        return Label.of(self.column(name).name, [spelling[unicodedata.normalize("NFC", t)] for t in listed]), codes
+        # Names that differ only in their spaces or their Unicode form look the same, and are the same.
+        looks = (
+            texts.str.normalize("NFC").str.replace_all(r"[\s\x00\x{200b}\x{feff}]+", " ").str.strip_chars().to_list()
+        )
+        spelling = dict(sorted(zip(looks, texts.to_list(), strict=True), reverse=True))
+        return Label.of(self.column(name).name, [spelling[look] for look in looks]), codes
 
 
 def plain_name(name: str) -> str:
@@ -129,8 +130,7 @@ def renumber(numbers: Ints) -> tuple[Ints, Ints]:
         return ranks.astype(np.int32), values
     present = np.zeros(top + 1, bool)
     present[numbers] = True
-    ranks = numbers if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[numbers]
-    return ranks, np.flatnonzero(present)
+    return numbers if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[numbers], np.flatnonzero(present)
 
 
 def _distinct(column: pl.Series) -> tuple[pl.Series, Ints]:

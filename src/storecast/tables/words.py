@@ -73,3 +73,8 @@ def month_named(word: str) -> int | None:
     """The month whose name starts like this, if there is just one."""
     found = [m for m, names in enumerate(MONTHS, 1) if any(name.startswith(word) for name in names.split())]
     return found[0] if len(word) >= 3 and len(found) == 1 else None
+
+
+def names_a_key(name: str) -> bool:
+    """`store` and `StockCode` do, but not `store size`."""
+    return words(name)[-1:] in (["id"], ["code"]) or (says(name, KEY) and not says(name, NOT_SALES))
