@@ -8,7 +8,7 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.errors import InputError
 from storecast.core.limits import MOST_CELLS, MOST_PERIODS, MOST_SERIES
-from storecast.core.threads import blocks
+from storecast.core.threads import map_blocks
 from storecast.tables.table import BLOCK_ROWS, Table
 
 
@@ -39,9 +39,12 @@ class Cells:
                 "One of the keys is probably a receipt or a row number: leave it out of --keys.",
             )
         index, present = np.empty(len(series), np.int32), np.zeros(count * length, bool)
-        for block in blocks(len(index), BLOCK_ROWS):
+
+        def place(block: slice) -> None:
             index[block] = cells = series[block] * np.int64(length) + positions[codes[block]]
             present[cells] = True
+
+        map_blocks(place, len(index), BLOCK_ROWS)
         several = np.count_nonzero(present) < len(index)
         return cls(
             (count, length), index, present.reshape(count, length), np.ones(len(index), bool) if several else None
@@ -49,9 +52,10 @@ class Cells:
 
     def grid(self, values: Floats, combine: Literal["sum", "mean", "max"]) -> Floats:
         """(series, periods), NaN where no row has a value."""
-        out = np.full(self.present.size, np.nan, values.dtype)
+        out = np.empty(self.present.size, values.dtype)
+        map_blocks(lambda block: out[block].fill(np.nan), len(out), 8 * BLOCK_ROWS)
         if self.counted is None:
-            out[self.index] = values
+            map_blocks(lambda block: out.put(self.index[block], values[block]), len(values), BLOCK_ROWS)
             return out.reshape(self.shape)
         used = self.counted & ~np.isnan(values)
         index, values = self.index[used], values[used]

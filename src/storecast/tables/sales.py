@@ -48,6 +48,7 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
         table = from_date_columns(table, wide, log)
     if options.where:
         table = keep_where(table, options.where)
+    table.index_labels()
     date = (DATE,) if wide else _named(table, options.date) or find_date(table)
     table, dates = drop_asides(table, read_dates(table, date, log, like.source.date_order if like else ""), date, log)
     if (strays := stray_dates(dates.moments)).any():

@@ -7,7 +7,7 @@ import numpy as np
 from storecast.core.arrays import Ints
 from storecast.core.errors import InputError
 from storecast.core.labels import Label, Labels
-from storecast.core.threads import blocks
+from storecast.core.threads import blocks, map_blocks
 from storecast.tables.table import BLOCK_ROWS, Table, renumber
 
 
@@ -39,12 +39,19 @@ def find_series(table: Table, keys: Sequence[str]) -> tuple[Labels, Ints]:
 def read_attribute(table: Table, name: str, count: int, series: Ints) -> Label:
     """A column's one value for each of `count` series. Empty cells, as in rows ahead, do not count."""
     label, codes = table.coded_label(name)
-    rows = np.flatnonzero(label.codes[codes]) if label.values[0] == "" else slice(None)
-    held = np.full(count, label.codes.argmin(), codes.dtype)
-    held[series[rows]] = codes[rows]
-    suspects = np.flatnonzero(held[series[rows]] != codes[rows])
-    suspects = suspects if isinstance(rows, slice) else rows[suspects]
-    if len(wrong := suspects[label.codes[held[series[suspects]]] != label.codes[codes[suspects]]]):
+    held = np.full(count, label.codes.argmin(), np.int32)
+    empty = 0 if label.values[0] == "" else -1
+    for block in blocks(len(series), BLOCK_ROWS):
+        told = label.codes[codes[block]] != empty if empty == 0 else slice(None)
+        held[series[block][told]] = codes[block][told]
+
+    def disagreeing(block: slice) -> Ints:
+        rows = block.start + np.flatnonzero(held[series[block]] != codes[block])
+        own = label.codes[codes[rows]]
+        wrong: Ints = rows[(own != empty) & (own != label.codes[held[series[rows]]])]
+        return wrong
+
+    if len(wrong := np.concatenate(map_blocks(disagreeing, len(series), BLOCK_ROWS))):
         row = int(wrong[0])
         one, other = (label.values[label.codes[code]] for code in (codes[row], held[series[row]]))
         raise InputError(

@@ -11,6 +11,7 @@ import polars as pl
 from storecast.core.arrays import Ints, Mask
 from storecast.core.errors import InputError, suggest
 from storecast.core.labels import Label
+from storecast.core.threads import map_blocks
 from storecast.tables.formats import unescaped
 
 SAMPLE = 300
@@ -93,6 +94,11 @@ class Table:
         if column.name not in self._distinct:
             self._distinct[column.name] = _distinct(column)
         return self._distinct[column.name]
+
+    def index_labels(self) -> None:
+        """Find the distinct values of the columns of repeating text side by side, since each will be asked for."""
+        names = [name for name, dtype in self.frame.schema.items() if dtype == pl.Categorical][:8]
+        map_blocks(lambda block: self.distinct(names[block.start]), len(names), 1)
 
     def label(self, name: str) -> Label:
         """A column as text, with a code for each row. An empty cell is the empty text."""

@@ -43,6 +43,8 @@ def _write_sheet(book: Any, sheet: Any, frame: pl.DataFrame) -> None:
         writers.append((getattr(sheet, f"write_{kind}"), book.add_format(side | {"num_format": shown})))
     sheet.freeze_panes(1, labels)
     sheet.repeat_rows(0)
+    sheet.set_landscape()
+    sheet.fit_to_pages(-(-frame.width // 20), 0)
     sheet.autofilter(0, 0, frame.height, frame.width - 1)
     for row, values in enumerate(frame.iter_rows(), 1):
         for number, (value, (write, style)) in enumerate(zip(values, writers, strict=True)):
