@@ -156,7 +156,7 @@ def test_the_workbook_is_one_to_keep(tmp_path):
         (b"<html><table>", "web page"),
         (b"PK\x03\x04 cut short", "cannot be read"),
         (b"PAR1 cut short", "cannot be read"),
-        (gzip.compress(b"date,sales\n" * 99)[:30], "cannot be read"),
+        (gzip.compress(b"date,sales\n" * 99, mtime=0)[:30], "cannot be read"),
         (np.random.default_rng(0).bytes(5000), "not text"),
         (b"name,size\na,1\nb,2\n", "no column of dates"),
         (b"date,sales\n2020-01-13,1,234\n2020-01-14,5\n2020-01-15,5\n", "row 2 has more cells"),
