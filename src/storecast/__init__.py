@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from storecast import models as models
     from storecast.api.simulation import simulate as simulate
     from storecast.api.verbs import backtest as backtest
+    from storecast.api.verbs import clean as clean
     from storecast.api.verbs import forecast as forecast
     from storecast.api.verbs import inspect as inspect
     from storecast.api.verbs import read as read
+    from storecast.cleaning.settings import Cleaning as Cleaning
     from storecast.core.errors import InputError as InputError
     from storecast.core.panel import Panel as Panel
     from storecast.models.base import Learnt as Learnt
@@ -25,6 +27,8 @@ _HOMES = {
     "backtest": "api.verbs",
     "forecast": "api.verbs",
     "inspect": "api.verbs",
+    "clean": "api.verbs",
+    "Cleaning": "cleaning.settings",
     "read": "api.verbs",
     "InputError": "core.errors",
     "Panel": "core.panel",

@@ -188,3 +188,18 @@ def test_inspect_tells_of_the_file_and_tables_its_series(run):
     assert "128 rows: 2 series over 60 weeks, 2021-01-04 to 2022-02-21" in told.err
     assert "read as --date date --target sales --keys store --step week" in told.err
     assert table(told.out)["periods"].to_list() == [60, 60]
+
+
+def test_clean_writes_its_table_and_the_disruptions_that_it_found(run):
+    sales = 100 * noise((3, 130))
+    sales[:, 70:78] *= 0.1
+    chain(sales).write_csv("locked.csv")
+    assert table(run("clean locked.csv --detected found.csv").out)["reason"].count() == 3 * 8
+    assert len(pl.read_csv("found.csv")) == 1
+    assert "disruption" not in run("forecast locked.csv --no-clean").err
+    assert "disruption" not in run("forecast locked.csv --no-detect").err
+
+
+def test_totals_may_be_repeated(run):
+    levels = table(run("forecast sales.csv --totals all --totals store --per quarter --reconcile mint").out)["level"]
+    assert levels.unique(maintain_order=True).to_list() == ["series", "all", "store"]

@@ -101,6 +101,6 @@ def test_one_model_with_two_settings_gets_two_names():
 
 
 def test_a_model_that_gives_no_number_is_replaced_with_a_note():
-    result = sc.forecast(chain([[10, 20] * 4 + [np.nan], [1, 2, 3] * 3]), 2, LastValue())
+    result = sc.forecast(chain([[10, 20] * 4 + [np.nan], [1, 2, 3] * 3]), 2, LastValue(cleaning=None))
     assert result.mean.tolist() == [[15, 15], [3, 3]]
     assert "failed" in kinds(result)

@@ -98,6 +98,8 @@ def test_an_update_moves_on_and_ends_near_a_fresh_fit(model):
 
 
 def test_correcting_one_series_leaves_the_others_alone(model):
+    if model.inner:  # a total is forecast anew, unless each series is its own
+        model = type(model)(by="store")
     table = stores()
     fitted = model.fit(read(table), 8)
     corrected = fitted.update(read(table.filter(store="s04").with_columns(pl.col("sales") * 2)))

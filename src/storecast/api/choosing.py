@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from storecast.api.options import RunOptions
 from storecast.core.errors import InputError, suggest
 from storecast.core.protocols import Model
 from storecast.core.settings import Settings
 from storecast.models.registry import model_class
 
 
-def choose_models(wanted: Sequence[Any], assignments: Sequence[str]) -> dict[str, Model]:
+def choose_models(wanted: Sequence[Any], run: RunOptions) -> dict[str, Model]:
     """Names or model objects, under distinct names. Each `name=value` goes to every model that has that setting."""
     if not wanted:
         raise InputError("no model is named.", "`storecast models` lists them.")
-    settings = dict(assignment.split("=", 1) for assignment in assignments)
+    settings = dict(assignment.split("=", 1) for assignment in run.set or ())
     known: dict[str, None] = {}
     models: dict[str, Model] = {}
     for each in wanted:
@@ -22,7 +23,10 @@ def choose_models(wanted: Sequence[Any], assignments: Sequence[str]) -> dict[str
             raise InputError(f"{each!r} is not a model.", "Give a name, or an object such as models.Structural().")
         if isinstance(model, Settings):
             known |= dict.fromkeys(fields := type(model).model_fields)
-            if changes := {name: value for name, value in settings.items() if name in fields}:
+            changes: dict[str, Any] = {name: value for name, value in settings.items() if name in fields}
+            if "cleaning" in fields and (not run.clean or run.cleaning().given()):
+                changes["cleaning"] = run.cleaning() if run.clean else None
+            if changes:
                 model = type(model)(**dict(model) | changes)
         name = stem = getattr(model, "name", type(model).__name__)
         while name in models:

@@ -31,6 +31,7 @@ def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, A
     known = [*ReadOptions.model_fields, *ForecastOptions.model_fields, *BacktestOptions.model_fields, *OUTPUTS]
     options = {}
     for key, value in table.items():
+        key, value = (key[3:], not value) if key.replace("_", "-") in ("no-clean", "no-detect") else (key, value)
         if (name := key.replace("-", "_").lower()) not in known:
             raise InputError(
                 f"{path} sets {key}, which is no option.", suggest(key, (k.replace("_", "-") for k in known))

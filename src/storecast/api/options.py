@@ -1,24 +1,15 @@
 """The options of each verb."""
 
-from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from storecast.cleaning.settings import Cleaning
 from storecast.core.quantiles import QUANTILES, checked_levels
-from storecast.core.settings import Names, Settings, split_commas
+from storecast.core.settings import Moment, Names, split_commas
+from storecast.hierarchy.settings import Totalling
 from storecast.models.registry import DEFAULT
-
-
-def _iso(value: Any) -> Any:
-    """A date or a time as ISO text, whatever it came as."""
-    text = value.isoformat() if isinstance(value, date) else str(value)
-    try:
-        moment = datetime.fromisoformat(text).replace(tzinfo=None)
-    except ValueError:
-        raise ValueError("it should be a date such as 2024-03-31") from None
-    return moment.date().isoformat() if len(text) <= 10 else moment.isoformat()
 
 
 def _assignments(value: Any) -> Any:
@@ -34,11 +25,18 @@ def _first(value: Any) -> Any:
     return value[0] if isinstance(value, list) and value else value
 
 
-Moment: TypeAlias = Annotated[str, BeforeValidator(_iso)]
 Levels: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(split_commas), AfterValidator(checked_levels)]
 
 
-class RunOptions(Settings):
+class CleanOptions(Cleaning):
+    min_turnover: float | None = Field(default=None, description="Leave out series that sold less in the last year.")
+    threads: int | None = Field(default=None, ge=1, description="The most threads to use. By default, every core.")
+
+    def cleaning(self) -> Cleaning:
+        return Cleaning(**{name: value for name, value in self.given().items() if name in Cleaning.model_fields})
+
+
+class RunOptions(CleanOptions, Totalling):
     horizon: int | None = Field(
         default=None, description="How many periods ahead. By default 30 days, 16 weeks, 12 months and the like."
     )
@@ -46,7 +44,7 @@ class RunOptions(Settings):
     set: Annotated[tuple[str, ...] | None, BeforeValidator(_assignments)] = Field(
         default=None, description="A model's setting, as name=value. `storecast models` lists them."
     )
-    threads: int | None = Field(default=None, ge=1, description="The most threads to use. By default, every core.")
+    clean: bool = Field(default=True, description="Repair outliers, gaps and disruptions before any model.")
 
 
 class ForecastOptions(RunOptions):

@@ -1,6 +1,7 @@
 """The verbs. Each takes the options of the command of its name, as keywords."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,20 +9,27 @@ import numpy as np
 
 from storecast.api.choosing import choose_models
 from storecast.api.config import read_config
-from storecast.api.options import BacktestOptions, ForecastOptions
+from storecast.api.options import BacktestOptions, CleanOptions, ForecastOptions
+from storecast.cleaning.scope import large_enough
 from storecast.core.atomic import check_destination
+from storecast.core.closures import with_closures
 from storecast.core.errors import InputError, suggest
+from storecast.core.forecast import LEVEL
 from storecast.core.limits import check_horizon
+from storecast.core.merging import merge
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings, split_commas
 from storecast.core.threads import limit_threads
 from storecast.evaluation.backtest import Trial, run_trials
-from storecast.evaluation.folds import given_cutoffs, rolling_cutoffs
-from storecast.models.fitted import FittedModel
+from storecast.evaluation.folds import fold, given_cutoffs, rolling_cutoffs
+from storecast.hierarchy.levels import rolled_up
+from storecast.hierarchy.rollup import whole_horizon
+from storecast.models.fitted import FittedModel, fit
 from storecast.models.loading import load
 from storecast.models.registry import DEFAULT
 from storecast.results.backtest import BacktestResult, Predictions
+from storecast.results.cleaned import CleanResult, Detected
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
 from storecast.tables.files import paths_in
@@ -52,17 +60,33 @@ def forecast(sales: Any = None, horizon: int | None = None, model: Any = None, *
         check_destination(run.save, paths_in(sales, reading.future, reading.events, reading.disruptions))
     with limit_threads(run.threads):
         if run.load:
-            if model or run.set:
-                raise InputError("a saved model brings its own settings.", "Leave out --model and --set, or --load.")
-            fitted: Any = _resume(run.load, sales, reading, cutoff, run.horizon)
+            if model or run.set or not run.clean or run.cleaning().given():
+                raise InputError("a saved model brings its own settings.", "Leave out either --load or those options.")
+            fitted: Any = _resume(run.load, sales, reading, cutoff, run)
+            chosen, panel = fitted.model, fitted.panel
         else:
-            (chosen,) = choose_models([model or DEFAULT], run.set or ()).values()
-            panel = _panel(sales, reading, cutoff)
-            fitted = chosen.fit(panel, panel.calendar.facts.horizon if run.horizon is None else run.horizon)
-        result = fitted.forecast()
+            (chosen,) = choose_models([model or DEFAULT], run).values()
+            panel = _in_scope(_panel(sales, reading, cutoff), run)
+            for grouping in run.groupings():
+                panel.labels.grouped(grouping)  # a misspelt label fails before the long work
+            fitted = chosen.fit(panel, _horizon(panel, run))
+        result = rolled_up(fitted.forecast(), panel, chosen, run)
         if run.save:
             fitted.save(run.save)
     return ForecastResult(result.model, result.labels, result.dates, result.distribution, result.notes, run.quantiles)
+
+
+def clean(sales: Any, **options: Any) -> CleanResult:
+    """The history with its outliers, gaps and disruptions repaired, and the reason for each change."""
+    from storecast.cleaning.faults import find_faults
+    from storecast.cleaning.repair import repair
+
+    run, reading = _split(CleanOptions, options)
+    with limit_threads(run.threads):
+        panel = _in_scope(_panel(sales, reading, None), run)
+        marked = with_closures(panel, 1)[0]
+        faults = find_faults(marked, run.cleaning())
+        return CleanResult(marked, repair(marked, faults), Detected(panel, faults.detected), panel.notes + faults.notes)
 
 
 def backtest(sales: Any, models: Any = None, horizon: int | None = None, **options: Any) -> BacktestResult:
@@ -71,7 +95,7 @@ def backtest(sales: Any, models: Any = None, horizon: int | None = None, **optio
     run, reading = _split(BacktestOptions, options | {"horizon": horizon})
     if run.cutoffs and "windows" in run.model_fields_set:
         raise InputError("--windows and --cutoffs both choose the cutoffs.", "Give one of them.")
-    chosen = choose_models(run.model if models is None else split_commas(models), run.set or ())
+    chosen = choose_models(run.model if models is None else split_commas(models), run)
     with limit_threads(run.threads):
         panel = _panel(sales, reading, None)
         horizon = panel.calendar.facts.horizon if run.horizon is None else run.horizon
@@ -81,8 +105,9 @@ def backtest(sales: Any, models: Any = None, horizon: int | None = None, **optio
             if run.cutoffs
             else rolling_cutoffs(panel, horizon, run.windows)
         )
-        by = tuple(dict.fromkeys(run.by or ()))
-        trials = tuple(run_trials(panel, chosen, horizon, lengths, by))
+        by = tuple(dict.fromkeys([*[LEVEL] * bool(run.totals), *(run.by or ())]))
+        folds = [partial(fold, panel, length, horizon, run.min_turnover) for length in lengths]
+        trials = tuple(run_trials(folds, chosen, by, run))
     return BacktestResult(trials, by, Predictions(trials, run.quantiles), panel.notes + notes + _latest_notes(trials))
 
 
@@ -99,26 +124,45 @@ def _split(kind: type[S], options: dict[str, Any]) -> tuple[S, ReadOptions]:
 def _panel(sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
     if not isinstance(sales, Panel):
         return read_sales(sales, reading, cutoff).panel
-    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates"}):
+    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates", "start"}):
         raise InputError(f"these sales have been read already, so {late[0]} comes too late.", "Give it to read().")
     return with_outside(sales, reading, cutoff)
 
 
+def _in_scope(panel: Panel, run: CleanOptions) -> Panel:
+    if run.min_turnover is None:
+        return panel
+    kept, notes = large_enough(panel, run.min_turnover)
+    return panel.take(np.flatnonzero(kept)).noting(*notes)
+
+
+def _horizon(panel: Panel, run: ForecastOptions, usual: int | None = None) -> int:
+    """As asked, and on to the end of the last period of --per if the plans reach that far."""
+    horizon = (usual or panel.calendar.facts.horizon) if run.horizon is None else run.horizon
+    check_horizon(len(panel), horizon)
+    whole = whole_horizon(panel, horizon, run)
+    ends = (each.window(panel.periods + whole - 1, panel.periods + whole) for each in panel.influencers)
+    if all(not np.isnan(values).all() for values in ends):
+        return whole
+    return whole if whole == whole_horizon(panel, 1, run) else horizon  # one period has to be whole
+
+
 def _resume(
-    path: Path, sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None, horizon: int | None
+    path: Path, sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None, run: ForecastOptions
 ) -> FittedModel:
     fitted = load(path)
     known = fitted.panel
     if cutoff is not None and known.calendar.periods_until(cutoff) < known.periods:
         raise InputError(f"{path} has learnt from sales after the cutoff {cutoff}.", "Leave out --load or --cutoff.")
-    if sales is None or (isinstance(sales, tuple | list) and not sales):
-        if horizon in (None, fitted.horizon) and not reading.model_fields_set:
-            return fitted
-        sales = known
-    return fitted.update(
-        _panel(sales, reading, cutoff) if isinstance(sales, Panel) else read_sales(sales, reading, cutoff, known).panel,
-        horizon,
-    )
+    if isinstance(sales, Panel):
+        panel = merge(known, _panel(sales, reading, cutoff))
+    elif sales is None or (isinstance(sales, tuple | list) and not sales):
+        panel = _panel(known, reading, cutoff) if reading.model_fields_set else known
+    else:
+        panel = merge(known, read_sales(sales, reading, cutoff, known).panel)
+    panel = _in_scope(panel, run)
+    horizon = _horizon(panel, run, fitted.horizon)
+    return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted.learnt)
 
 
 def _latest_notes(trials: tuple[Trial, ...]) -> tuple[Note, ...]:

@@ -13,7 +13,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from storecast import __version__
 from storecast.api.config import read_config
-from storecast.api.options import BacktestOptions, ForecastOptions
+from storecast.api.options import BacktestOptions, CleanOptions, ForecastOptions
 from storecast.cli.messages import inert, say
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError
@@ -24,6 +24,7 @@ from storecast.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from storecast.results.backtest import BacktestResult
+    from storecast.results.cleaned import CleanResult
     from storecast.results.forecast import ForecastResult
     from storecast.results.inspection import Inspection
 
@@ -34,7 +35,7 @@ app = App(
     name="storecast",
     help="Sales forecasts for every store and department of a chain. Start with `storecast demo`.",
     version=__version__,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
 _RUN, _DATA = Group.create_ordered("Options"), Group.create_ordered("Describing the data")
@@ -96,6 +97,28 @@ def backtest(
     result = verbs.backtest(files, **given)
     if outputs["predictions"]:
         result.predictions.write(outputs["predictions"])
+    _deliver(result, out)
+
+
+@app.command
+def clean(
+    *files: Files,
+    out: Out = None,
+    detected: Annotated[
+        str | None, Parameter(group=_RUN, help="Write the disruptions found to this file, to edit for --disruptions.")
+    ] = None,
+    config: Config = None,
+    options: Annotated[CleanOptions | None, Parameter(name="*", group=_RUN)] = None,
+    reading: Reading = None,
+) -> None:
+    """Repair outliers, gaps and disruptions, with the reason for each change."""
+    given, _ = _prepare(files, config, [options or CleanOptions(), reading or ReadOptions()], {})
+    _check_outputs([out, detected], [], [*files, *map(given.get, INPUTS)])
+    from storecast.api import verbs
+
+    result = verbs.clean(files, **given)
+    if detected:
+        result.detected.write(detected)
     _deliver(result, out)
 
 
@@ -176,7 +199,7 @@ def _check_outputs(tables: Iterable[str | None], others: Iterable[Any], inputs: 
         raise InputError("two outputs name the same file.", "Give each its own.")
 
 
-def _deliver(result: "ForecastResult | BacktestResult | Inspection", out: str | None) -> None:
+def _deliver(result: "ForecastResult | BacktestResult | Inspection | CleanResult", out: str | None) -> None:
     for note in result.notes:
         say("note", note)
     if out not in (None, "-"):

@@ -14,8 +14,10 @@ from storecast.cli.messages import inert, say
 from storecast.core.calendar import written
 from storecast.core.notes import counted
 from storecast.core.quantiles import quantile_name
+from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
 from storecast.results.backtest import BacktestResult
+from storecast.results.cleaned import CleanResult
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
 from storecast.results.tabular import Tabular
@@ -34,7 +36,7 @@ def show(result: Tabular) -> None:
         _show_forecast(console, result, LARGEST)
     elif isinstance(result, BacktestResult):
         _show_backtest(console, result)
-    elif isinstance(result, Inspection):
+    elif isinstance(result, Inspection | CleanResult):
         console.print(inert("\n".join(result.summary())))
     console.print("For the whole table, add --out FILE.csv", style="dim")
 
@@ -46,6 +48,8 @@ def show_models() -> None:
         console.print(f"{name}{' (the default)' * (name == DEFAULT)}", style="bold")
         console.print(f"  {model.__doc__}")
         for setting, field in model.model_fields.items():
+            if setting in Model.model_fields:
+                continue
             default = "" if field.default is None else f"={str(field.default).lower()}"
             console.print(f"    {setting + default:18}{field.description}", soft_wrap=True)
     console.print("\nChoose one with --model NAME, and change a setting with --set name=value.", style="dim")
@@ -72,8 +76,11 @@ def _console() -> Console:
 
 def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
     dates, mean, names = [*map(written, result.dates)], result.mean, [quantile_name(level) for level in result.levels]
+    series = np.array(result.labels.keys[-1].texts()) == "series" if result.labels.stacked else slice(None)
     span = f"{dates[0]} to {dates[-1]}"
-    console.print(f"{counted(len(mean), 'series')}, {span}, by {result.model}. Total: {_number(mean.sum())}")
+    console.print(
+        f"{counted(len(mean[series]), 'series')}, {span}, by {result.model}. Total: {_number(mean[series].sum())}"
+    )
     quantiles = result.quantiles(result.levels)
     if len(mean) == 1:
         rows = [[date, *map(_number, (mean[0, i], *quantiles[0, i]))] for i, date in enumerate(dates)]
@@ -92,9 +99,13 @@ def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
 def _show_backtest(console: Console, result: BacktestResult) -> None:
     cutoffs = sorted({trial.cutoff for trial in result.trials})
     console.print(f"The mean of {counted(len(cutoffs), 'cutoff')}, {cutoffs[0]} to {cutoffs[-1]}")
-    summary, labels = result.summary().sort(*result.by, "wql", nulls_last=True), [*result.by, "model"]
+    by = (summary := result.summary()).columns[1 : 1 + len(result.by)]
+    summary, labels = summary.sort(*by, "wql", nulls_last=True), [*by, "model"]
     rows = [
-        [*(str(row[name]) for name in labels), *("" if row[m] is None else f"{row[m]:.1%}" for m in SHOWN_METRICS)]
+        [
+            *(str(row[name] or "") for name in labels),
+            *("" if row[m] is None else f"{row[m]:.1%}" for m in SHOWN_METRICS),
+        ]
         for row in summary.iter_rows(named=True)
     ]
     console.print(_table(labels, SHOWN_METRICS, rows))

@@ -43,7 +43,7 @@ def last_true(mask: Mask) -> Ints:
     return np.where(mask.any(axis=1), mask.shape[1] - 1 - mask[:, ::-1].argmax(axis=1), -1)
 
 
-def sum_rows(values: Floats, groups: Ints, count: int) -> Floats:
+def sum_rows(values: Floats | Mask, groups: Ints, count: int) -> Floats:
     """The sum of the rows of each of `count` groups."""
     order = np.argsort(groups, kind="stable")
     present, starts = np.unique(groups[order], return_index=True)

@@ -1,4 +1,4 @@
-"""When each series is closed, where the user has not said: its weekly pattern, and its days off each year."""
+"""When each series is closed, where the user has not said: its weekly pattern, its days off, its off season."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ LONG_BREAK_DAYS = 8  # a longer run without sales says nothing about the days in
 # How unlikely it must be that a series was idle on these days by chance. A slow mover, and a date that could have been
 # any of 366, need more evidence.
 CHANCE_WEEKLY, CHANCE_HOLIDAY, CHANCE_SLOW, CHANCE_DATE = 0.01, 0.02, 1e-5, 1e-5
+SLEEP_DAYS = 28  # the shortest break that can be an off season
 CUSTOMARY_DAYS_OFF = (101, 1225)  # month and day
 
 
@@ -26,11 +27,16 @@ def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
     if panel.opening:
         declared = panel.opening.values(periods, periods + horizon)
     unknown = np.isnan(declared)
-    if panel.calendar.step not in ("hour", "day") or not unknown.any():
+    if not unknown.any():
         return panel, declared == 0
 
     busy = np.abs(panel.sales) > 0
-    weekly, yearly = _patterns(panel, busy, horizon)
+    weekly = yearly = np.zeros((len(panel), periods + horizon), bool)
+    if panel.calendar.step in ("hour", "day"):
+        weekly, yearly = _patterns(panel, busy, horizon)
+    asleep = _asleep(panel, busy, horizon)
+    if not (regular := weekly | yearly | asleep).any():
+        return panel, declared == 0
     weekly_ahead, yearly_ahead = (pattern[:, periods:] & unknown for pattern in (weekly, yearly))
     when = "hours" if panel.calendar.step == "hour" else "days"
     notes: tuple[Note, ...] = (
@@ -42,10 +48,40 @@ def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
             (yearly_ahead & ~weekly_ahead).any(axis=1),
             "a holiday ahead has always been without sales, and is forecast as 0",
         ),
+        *panel.labels.note(
+            "asleep",
+            (asleep[:, periods:] & unknown).any(axis=1),
+            "no sales at this time of the year, so 0 until the season",
+        ),
     )
-    closed = panel.closed | ((weekly | yearly)[:, :periods] & ~busy)
+    closed = panel.closed | (regular[:, :periods] & ~busy)
     marked = replace(panel, sales=np.where(closed, np.nan, panel.sales), closed=closed)
-    return marked.noting(*notes), (declared == 0) | weekly_ahead | yearly_ahead
+    return marked.noting(*notes), (declared == 0) | (regular[:, periods:] & unknown)
+
+
+def _asleep(panel: Panel, busy: Mask, horizon: int) -> Mask:
+    """The long breaks of series that take one at the same time each year, over history and horizon."""
+    periods, year = panel.periods, round(panel.calendar.periods_a_year)
+    out = np.zeros((len(panel), periods + horizon), bool)
+    shortest = max(int(np.ceil(SLEEP_DAYS / panel.calendar.facts.days)), 2)
+    rows = np.flatnonzero(periods - busy.argmax(axis=1) - busy.sum(axis=1, dtype=np.int32) > shortest)
+    if year < 4 or periods <= year or not len(rows):
+        return out
+    busy = busy[rows]
+    begun = np.logical_or.accumulate(busy, axis=1)
+    asleep = begun & ~_trading(busy, shortest)
+    # Before its first sale, a series may as well have been asleep.
+    again, now_only = asleep[:, year:] & (asleep | ~begun)[:, :-year], asleep[:, year:] & (begun & ~asleep)[:, :-year]
+    then_only = asleep[:, :-year] & ~asleep[:, year:]
+    twice = (asleep[:, year:] & asleep[:, :-year]).any(axis=1) & (~asleep[:, -year:]).any(axis=1)
+    regular = again.sum(axis=1) >= np.maximum(1.5 * (now_only.sum(axis=1) + then_only.sum(axis=1)), shortest)
+    # In season it sells steadily, as a slow mover with long gaps does not.
+    awake, breaks = (begun & ~asleep).sum(axis=1), (asleep[:, 1:] & ~asleep[:, :-1]).sum(axis=1)
+    steady = busy.sum(axis=1) >= {"hour": 0.15, "day": 0.5}.get(panel.calendar.step, 0.8) * awake
+    sleepers = twice & regular & steady & (awake >= shortest * (breaks + 1)) & (breaks <= 1.5 * periods / year + 1)
+    out[rows[sleepers], :periods] = asleep[sleepers]
+    out[rows[sleepers], periods:] = asleep[sleepers][:, periods - year + np.arange(horizon) % year]
+    return out
 
 
 def _patterns(panel: Panel, busy: Mask, horizon: int) -> tuple[Mask, Mask]:
@@ -84,9 +120,8 @@ def _yearly(panel: Panel, telling: Mask, busy: Mask, days: Dates) -> Mask:
     rate = _idle_rate(seen, idle)
     chance = np.where(np.isin(dates, CUSTOMARY_DAYS_OFF), CHANCE_HOLIDAY, CHANCE_DATE)
     closed: Mask = ((idle == seen) & (rate**idle < chance))[:, slots]
-    for code, country in enumerate(panel.country.values if panel.country else ()):
-        assert panel.country
-        rows = np.flatnonzero(np.append(panel.country.codes == code, len(panel.country.values) == 1))
+    for code, country in enumerate(panel.countries.values):
+        rows = np.flatnonzero(np.append(panel.countries.codes == code, len(panel.countries.values) == 1))
         for holiday in public_holidays(country, days[0], days[-1]).values():
             on = np.flatnonzero(np.isin(days, holiday))
             past = np.ix_(rows, on[on < busy.shape[1]])

@@ -40,11 +40,13 @@ class Overlap:
         return np.add.reduceat(pieces, self.starts, axis=1)
 
 
-def longer_calendar(calendar: Calendar, step: Step, weeks_end: bool) -> Calendar:
+def longer_calendar(calendar: Calendar, step: Step, weeks_end: bool, option: str = "--step") -> Calendar:
     """Weeks run from Monday to Sunday."""
     facts, first = STEPS[step], calendar.edges(0, 0)
     if facts.days < calendar.facts.days:
-        raise InputError(f"the sales are by {calendar.step}, which cannot be split into {step}s.", "Leave out --step.")
+        raise InputError(
+            f"the sales are by {calendar.step}, which cannot be split into {step}s.", f"Leave out {option}."
+        )
     origin = int(first.astype(f"M8[{facts.unit}]").astype(np.int64)[0])
     if step == "week":
         return Calendar(step, origin - int(weekdays(first)[0]) + 6 * weeks_end, dated_at_end=weeks_end)
@@ -98,6 +100,7 @@ def coarsen(panel: Panel, calendar: Calendar) -> Panel:
         sales=sales[:, first:stop],
         closed=closed[:, first:stop],
         influencers=tuple(coarse_influencer(each, short, calendar) for each in panel.influencers),
+        disruptions=panel.disruptions and coarse_influencer(panel.disruptions, short, calendar),
         opening=panel.opening and _opened(coarse_influencer(panel.opening, short, calendar)),
     ).noting(*notes)
 

@@ -1,11 +1,10 @@
-"""How kernels are compiled: once, to a cache on disk, and free of the interpreter's lock.
-
-Numba notices a change only in a kernel's own file, so a kernel and everything it calls or reads stay in one file.
-"""
+"""How kernels are compiled: once, to a cache on disk, and free of the interpreter's lock."""
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
 from numba.core import event
@@ -16,7 +15,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 
 
+# Numba notices a change only in a kernel's own file. Kernels may also call into these, so they go into its name.
+_SHARED = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "robust.py")))
+
+
 def kernel(function: F) -> F:
+    function.__qualname__ += f"_{_SHARED:x}"
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no folder that it may write to

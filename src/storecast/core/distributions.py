@@ -66,6 +66,7 @@ class Coupled:
     closed: Mask  # (series, horizon)
     signed: Mask  # (series,): those that may be negative
     shocks: Floats  # (series, SHOCKS), for the parts that bring no dependence of their own
+    widening: Floats  # (series,): makes up for a history that was partly invented, and so too smooth
 
     @cached_property
     def mean(self) -> Floats:
@@ -90,12 +91,16 @@ class Coupled:
         map_blocks(fill, len(out), max(150_000 // (out.shape[1] * len(levels)), 1))
         return out if (np.diff(order) > 0).all() else out[..., np.argsort(order)]
 
-    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
-        series, horizon = self.closed.shape
-        shocks, persistence = self.shocks.copy(), np.full((series, horizon), 0.5, np.float32)
+    @cached_property
+    def dependence(self) -> Dependence:
+        shocks, persistence = self.shocks.copy(), np.full(self.closed.shape, 0.5, np.float32)
         for rows, prediction in self.parts:
             if dependence := prediction.dependence:
                 shocks[rows], persistence[rows] = dependence.shocks, dependence.persistence
+        return Dependence(shocks, persistence)
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        (series, horizon), shocks, persistence = self.closed.shape, self.dependence.shocks, self.dependence.persistence
         common = np.random.default_rng([seed, 0]).standard_normal((SHOCKS, 2 * horizon * count), np.float32)
         walked = np.sqrt(np.arange(1, horizon + 1, dtype=np.float32))[:, None]
         for block in blocks(series, max(PATH_CELLS // (horizon * count), 1)):
@@ -112,7 +117,10 @@ class Coupled:
         for rows, prediction in self.parts:
             within = slice(*np.searchsorted(rows, [block.start, block.stop]))
             if len(places := rows[within] - block.start):
-                out[places] = prediction.at(within, scores if len(scores) == 1 else scores[places])
+                wanted, widening = scores if len(scores) == 1 else scores[places], self.widening[rows[within]]
+                out[places] = prediction.at(
+                    within, wanted * widening[:, None, None] if (widening > 1).any() else wanted
+                )
         return self._bounded(block, out)
 
     def _bounded(self, rows: slice, values: Floats) -> Floats:

@@ -15,6 +15,8 @@ from storecast.core.notes import Note
 from storecast.core.settings import split_commas
 from storecast.core.sums import PATHS, Summed
 
+LEVEL = "level"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
@@ -43,6 +45,8 @@ class Forecast:
         `groups` names the keys and attributes to keep: an empty list gives the grand total, and None keeps every
         series. `periods` has a value for each date; dates with the same value are summed, under the first of them.
         """
+        if self.labels.stacked:
+            raise InputError("this forecast holds totals already, which would count twice.", "Sum one without them.")
         names = [key.name for key in self.labels.keys] if groups is None else split_commas(groups)
         labels, group_of = self.labels.grouped(names)
         periods = self.dates if periods is None else np.asarray(periods)
@@ -50,5 +54,5 @@ class Forecast:
             raise InputError(f"periods has {periods.size} values for {len(self.dates)} dates.", "Give one a date.")
         first, period_of = np.unique(periods, return_index=True, return_inverse=True)[1:]
         in_period = (np.argsort(first)[:, None] == period_of).astype(np.float64)  # (periods, horizon)
-        summed = Summed(self.distribution, group_of, in_period, seed)
+        summed = Summed(self.distribution, group_of[None], in_period, seed)
         return replace(self, labels=labels, dates=self.dates[np.sort(first)], distribution=summed)

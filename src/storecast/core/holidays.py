@@ -3,15 +3,23 @@
 from functools import lru_cache
 
 import numpy as np
+from dateutil.easter import easter
 
 from storecast.core.arrays import Dates
 from storecast.core.errors import InputError
 
 
 def public_holidays(country: str, first: np.datetime64, last: np.datetime64) -> dict[str, Dates]:
-    """The days of each holiday in these years. `country` is a code such as DE or DE-BY; an empty one has none."""
+    """The days of each holiday in these years. `country` is a code such as DE or DE-BY.
+
+    An empty one has Easter alone, which no yearly season can follow, and which costs nothing where it has no effect.
+    """
     years = np.array([first, last]).astype("M8[Y]").astype(np.int64) + 1970
-    return _holidays(country, int(years[0]), int(years[1])) if country else {}
+    return _holidays(country, int(years[0]), int(years[1])) if country else {"Easter Sunday": easters(*years)}
+
+
+def easters(first_year: int, last_year: int) -> Dates:
+    return np.array([easter(year) for year in range(first_year, last_year + 1)], "M8[D]")
 
 
 def check_country(country: str) -> None:
@@ -38,7 +46,5 @@ def _holidays(country: str, first_year: int, last_year: int) -> dict[str, Dates]
     named = {name: np.array(dates, "M8[D]") for name, dates in days.items()}
     # Easter moves sales wherever Christmas does, though a Sunday is seldom listed as a day off.
     if any("Christmas" in name for name in named) and not any("Easter" in name for name in named):
-        from dateutil.easter import easter
-
-        named["Easter Sunday"] = np.array([easter(year) for year in years], "M8[D]")
+        named["Easter Sunday"] = easters(first_year, last_year)
     return named

@@ -36,15 +36,16 @@ class Labels:
     count: int
     keys: tuple[Label, ...] = ()
     attributes: tuple[Label, ...] = ()
+    stacked: bool = False  # whether totals stand beside their series, with a last key for the level
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, name: str) -> Label:
         by_name = {label.name: label for label in self.columns}
-        if name not in by_name:
-            raise InputError(f"{name} is not one of the keys or attributes.", suggest(name, by_name))
-        return by_name[name]
+        if found := by_name.get(name) or next((v for k, v in by_name.items() if k.casefold() == name.casefold()), None):
+            return found
+        raise InputError(f"{name} is not one of the keys or attributes.", suggest(name, by_name))
 
     @property
     def columns(self) -> tuple[Label, ...]:
@@ -52,7 +53,7 @@ class Labels:
 
     def take(self, rows: Rows) -> "Labels":
         keys, attributes = (tuple(label.take(rows) for label in part) for part in (self.keys, self.attributes))
-        return Labels(len(np.arange(self.count)[rows]), keys, attributes)
+        return Labels(len(np.arange(self.count)[rows]), keys, attributes, self.stacked)
 
     def identities(self) -> list[tuple[str, ...]]:
         """The values of each series' keys."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, Rows
+from storecast.core.arrays import Floats, Ints, Mask, Rows
 from storecast.core.calendar import Calendar
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
@@ -33,6 +33,8 @@ class Panel:
     notes: tuple[Note, ...] = ()
     source: Source = field(default_factory=Source)
     disruptions: Influencer | None = None  # as declared: the share of each period that was disrupted
+    grouping: tuple[str, ...] | None = None  # the labels whose series move alike, once cleaning has chosen them
+    repairs: Ints | None = None  # (series, periods), once cleaned: 0 where the sales are real
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -49,6 +51,11 @@ class Panel:
     def periods(self) -> int:
         return int(self.sales.shape[1])
 
+    @property
+    def countries(self) -> Label:
+        """Each series' country, which is the empty text where none was given."""
+        return self.country or Label("", ("",), np.zeros(len(self), np.int32))
+
     def take(self, rows: Rows) -> "Panel":
         return replace(
             self,
@@ -58,12 +65,25 @@ class Panel:
             influencers=tuple(influencer.take(rows) for influencer in self.influencers),
             opening=self.opening and self.opening.take(rows),
             disruptions=self.disruptions and self.disruptions.take(rows),
+            repairs=None if self.repairs is None else self.repairs[rows],
             country=self.country and self.country.take(rows),
         )
 
     def until(self, periods: int) -> "Panel":
         """The first periods' sales. What is known ahead stays, and so do series that have not begun."""
         return replace(self, sales=self.sales[:, :periods], closed=self.closed[:, :periods])
+
+    def since(self, first: int) -> "Panel":
+        """Without the first periods."""
+        return replace(
+            self,
+            calendar=self.calendar.starting_at(first),
+            sales=self.sales[:, first:],
+            closed=self.closed[:, first:],
+            influencers=tuple(influencer.shifted(first) for influencer in self.influencers),
+            opening=self.opening and self.opening.shifted(first),
+            disruptions=self.disruptions and self.disruptions.shifted(first),
+        )
 
     def periods_until(self, cutoff: np.datetime64) -> int:
         periods = self.calendar.periods_until(cutoff)

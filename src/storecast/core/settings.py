@@ -1,5 +1,6 @@
 """Settings, declared once as typed fields. Flags, keywords and reference docs all come from the declaration."""
 
+from datetime import date, datetime
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -35,4 +36,15 @@ def split_commas(value: Any) -> Any:
     return tuple(part.strip() if isinstance(part, str) else part for part in parts if part != "")
 
 
+def _iso(value: Any) -> Any:
+    """A date or a time as ISO text, whatever it came as."""
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    try:
+        moment = datetime.fromisoformat(text).replace(tzinfo=None)
+    except ValueError:
+        raise ValueError("it should be a date such as 2024-03-31") from None
+    return moment.date().isoformat() if len(text) <= 10 else moment.isoformat()
+
+
+Moment: TypeAlias = Annotated[str, BeforeValidator(_iso)]
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]

@@ -1,4 +1,4 @@
-"""Distributions of totals. Means add exactly, and ranges come from the joint paths."""
+"""Distributions made from others. Means add exactly, and the ranges of sums come from the joint paths."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints, sum_rows
 from storecast.core.distributions import Distribution
 
-PATHS = 1000
+PATHS, FEWEST_PATHS = 1000, 200
+MOST_DRAWS = 100_000_000  # over all cells, past which a large chain makes do with fewer paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,29 +18,79 @@ class Summed:
     """Sums over dates, and over the series of each group."""
 
     parts: Distribution
-    groups: Ints  # (series,), numbered from 0 with none left out
-    periods: Floats  # (periods, horizon): 1 for the dates of each
+    memberships: Ints  # (groupings, series): groups are numbered through all groupings, with none left out
+    periods: Floats  # (periods, horizon): the share of each date in each
     seed: int
+    start: Floats | None = None  # (series, periods): what each sum starts from
 
     @cached_property
     def mean(self) -> Floats:
-        return sum_rows(self.parts.mean, self.groups, int(self.groups.max()) + 1) @ self.periods.T
+        by_period = self.parts.mean @ self.periods.T + (0 if self.start is None else self.start)
+        sums: Floats = np.sum(
+            [sum_rows(by_period, groups, int(self.memberships.max()) + 1) for groups in self.memberships], 0
+        )
+        return sums
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        blocks = [np.quantile(paths, levels, axis=2) for _, paths in self.paths(PATHS, self.seed)]
+        count = int(np.clip(MOST_DRAWS / self.parts.mean.size, FEWEST_PATHS, PATHS))
+        blocks = [
+            np.quantile(paths, levels, axis=2, method="median_unbiased") for _, paths in self.paths(count, self.seed)
+        ]
         return np.moveaxis(np.concatenate(blocks, axis=1), 0, 2)
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
-        """A group is held only from the first of its series, or of an earlier group's, until the last."""
+        """A group is held only from the first of its series until the last of its own and of all earlier groups."""
         last_series = np.zeros(len(self.mean), np.int64)
-        last_series[self.groups] = np.arange(len(self.groups))
+        last_series[self.memberships] = np.arange(self.memberships.shape[1])
         complete_after = np.maximum.accumulate(last_series)
         held: dict[int, Floats] = {}
         done = 0
         for block, paths in self.parts.paths(count, seed):
-            present, local = np.unique(self.groups[block], return_inverse=True)
-            for group, total in zip(present.tolist(), self.periods @ sum_rows(paths, local, len(present)), strict=True):
-                held[group] = held[group] + total if group in held else total.copy()
+            for groups in self.memberships:
+                present, local = np.unique(groups[block], return_inverse=True)
+                totals = self.periods @ sum_rows(paths, local, len(present))
+                if self.start is not None:
+                    totals += sum_rows(self.start[block], local, len(present))[..., None]
+                for group, total in zip(present.tolist(), totals, strict=True):
+                    held[group] = held[group] + total if group in held else total.copy()
             if (ready := int(np.searchsorted(complete_after, block.stop))) > done:
                 yield slice(done, ready), np.stack([held.pop(group) for group in range(done, ready)])
                 done = ready
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    original: Distribution
+    factors: Floats  # (series, horizon), none negative
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.original.mean * self.factors
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        return self.original.quantiles(levels) * self.factors[..., None]
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        for block, paths in self.original.paths(count, seed):
+            yield block, paths * self.factors[block, :, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """The rows of one distribution under those of another. Made from the same paths, they are still joint."""
+
+    parts: tuple[Distribution, ...]
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.concatenate([part.mean for part in self.parts])
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        return np.concatenate([part.quantiles(levels) for part in self.parts])
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        offset = 0
+        for part in self.parts:
+            for block, paths in part.paths(count, seed):
+                yield slice(offset + block.start, offset + block.stop), paths
+            offset += len(part.mean)

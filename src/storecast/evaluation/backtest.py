@@ -1,20 +1,22 @@
 """Running models over folds, and scoring what they said."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from storecast.core.arrays import Floats
 from storecast.core.forecast import Forecast
 from storecast.core.labels import Labels
-from storecast.core.panel import Panel
 from storecast.core.progress import collect
 from storecast.core.protocols import Model
 from storecast.core.quantiles import DECILES
-from storecast.evaluation.folds import Fold, fold
+from storecast.evaluation.folds import Fold
 from storecast.evaluation.metrics import METRICS, naive_errors, score
+from storecast.hierarchy.levels import rolled_up
+from storecast.hierarchy.rollup import Rollup
+from storecast.hierarchy.settings import Totalling
 
 AHEAD = "ahead"
 
@@ -33,25 +35,30 @@ class Trial:
 
 
 def run_trials(
-    panel: Panel, models: dict[str, Model], horizon: int, lengths: Sequence[int], by: Sequence[str]
+    folds: Sequence[Callable[[], Fold]], models: dict[str, Model], by: Sequence[str], totalling: Totalling
 ) -> list[Trial]:
-    columns = [panel.labels[name].name for name in by if name != AHEAD]
-    made = (
-        trial for length in lengths for trial in _trials(fold(panel, length, horizon), models, columns, AHEAD in by)
-    )
-    trials = collect(made, len(lengths) * len(models), "Backtesting")
+    """Each fold is made when its turn comes."""
+    made = (trial for make in folds for trial in _trials(make(), models, by, totalling))
+    trials = collect(made, len(folds) * len(models), "Backtesting")
     return sorted(trials, key=lambda trial: list(models).index(trial.model))
 
 
-def _trials(split: Fold, models: dict[str, Model], columns: Sequence[str], by_step: bool) -> Iterator[Trial]:
-    naive, steps = naive_errors(split.history), split.actual.shape[1]
-    groups, group_of = split.history.labels.grouped(columns)
-    spans = [slice(step, step + 1) for step in range(steps)] if by_step else [slice(None)]
+def _trials(split: Fold, models: dict[str, Model], by: Sequence[str], totalling: Totalling) -> Iterator[Trial]:
+    history, horizon = split.history, split.actual.shape[1]
+    rollup = Rollup.of(history, horizon, totalling)
+    actual, naive = split.actual, naive_errors(history)
+    if totalling.totals or totalling.per:
+        actual = rollup.sales(actual)
+        naive = naive_errors(replace(history, sales=rollup.sales(history.sales, by_period=False)))
+        naive = naive if rollup.periods is None else np.full_like(naive, np.nan)
+    groups, group_of = rollup.labels.grouped([name for name in by if name != AHEAD])
+    spans = [slice(step, step + 1) for step in range(actual.shape[1])] if AHEAD in by else [slice(None)]
     for name, model in models.items():
         start = time.perf_counter()
-        forecast = model.fit(split.history, steps).forecast()
+        forecast: Forecast = model.fit(history, horizon).forecast()
+        forecast = rolled_up(forecast, history, model, totalling, scored=~np.isnan(split.actual))
         mean, deciles = forecast.mean, forecast.quantiles(DECILES)
         seconds = time.perf_counter() - start
-        scored = [score(split.actual[:, span], mean[:, span], deciles[:, span], naive, group_of) for span in spans]
+        scored = [score(actual[:, span], mean[:, span], deciles[:, span], naive, group_of) for span in spans]
         scores = {metric: np.column_stack([each[metric] for each in scored]) for metric in METRICS}
-        yield Trial(name, split.cutoff, forecast, split.actual, seconds, groups, scores)
+        yield Trial(name, split.cutoff, forecast, actual, seconds, groups, scores)

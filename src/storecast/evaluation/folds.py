@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from storecast.cleaning.scope import large_enough
 from storecast.core.arrays import Floats
 from storecast.core.errors import InputError
 from storecast.core.notes import Note, counted
@@ -44,11 +45,15 @@ def given_cutoffs(panel: Panel, cutoffs: Sequence[np.datetime64]) -> list[int]:
     return lengths
 
 
-def fold(panel: Panel, length: int, horizon: int) -> Fold:
-    """Series that begin after the cutoff are left out, and a horizon that runs past the sales is cut short."""
+def fold(panel: Panel, length: int, horizon: int, least: float | None = None) -> Fold:
+    """Series that begin after the cutoff are left out, as are those that had sold under `least` in the year to it.
+
+    A horizon that runs past the sales is cut short.
+    """
     history, actual = replace(panel.until(length), notes=()), panel.sales[:, length : length + horizon]
-    if (begun := history.begun()).all():
-        return Fold(history, actual)
-    if not begun.any():
+    if not (kept := history.begun()).any():
         raise InputError(f"there are no sales up to {panel.calendar.date(length - 1)}.", "Give a later cutoff.")
-    return Fold(history.take(np.flatnonzero(begun)), actual[begun])
+    if least is not None:
+        large, notes = large_enough(history, least)
+        history, kept = history.noting(*notes), kept & large
+    return Fold(history, actual) if kept.all() else Fold(history.take(np.flatnonzero(kept)), actual[kept])

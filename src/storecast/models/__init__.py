@@ -7,6 +7,7 @@ from storecast.models.registry import MODELS, model_class
 if TYPE_CHECKING:
     from storecast.models.seasonal_naive import SeasonalNaive as SeasonalNaive
     from storecast.models.structural.model import Structural as Structural
+    from storecast.models.top_down import TopDown as TopDown
 
 _NAMES = {home.rpartition(":")[2]: name for name, home in MODELS.items()}
 

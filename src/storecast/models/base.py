@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from storecast.cleaning.settings import Cleaning
 from storecast.core.arrays import Floats, PerSeries, Rows
 from storecast.core.distributions import Dependence, Prediction
 from storecast.core.panel import Panel
@@ -41,9 +42,22 @@ class Normal(Learnt):
 class Model(Settings, ABC):
     """A model's settings. A subclass declares its fields, and implements `learn`."""
 
+    cleaning: Cleaning | None = Cleaning()  # None leaves the history as it is
+    # Whether `learn` would sooner have NaN than an estimate, for outliers, gaps and disruptions.
+    takes_gaps: ClassVar[bool] = False
+
+    @property
+    def cleans(self) -> bool:
+        return self.cleaning is not None
+
     @property
     def name(self) -> str:
         return registered_name(type(self)) or type(self).__name__
+
+    @property
+    def inner(self) -> "Model | None":
+        """The model that this one wraps, whose `Learnt` its own holds."""
+        return None
 
     @abstractmethod
     def learn(self, panel: Panel, horizon: int) -> Learnt:

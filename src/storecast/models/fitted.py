@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from storecast.core.arrays import Ints, Mask, Rows
+from storecast.core.arrays import Floats, Ints, Mask, Rows, divide
 from storecast.core.closures import with_closures
 from storecast.core.distributions import SHOCKS, Coupled, Prediction, standardised_shocks
 from storecast.core.errors import InputError
@@ -19,7 +19,7 @@ from storecast.core.plans import informative, plan_ahead
 from storecast.core.quantiles import QUANTILES, checked_levels
 from storecast.models.base import Learnt, Model, Normal
 from storecast.models.saving import save
-from storecast.models.triage import flat_forecast, triage
+from storecast.models.triage import FEWEST_PERIODS, flat_forecast, triage
 from storecast.results.forecast import ForecastResult
 from storecast.tables.plans import with_future
 
@@ -30,20 +30,23 @@ class Outlook:
 
     panel: Panel  # with the influencers that count, filled in and bounded
     closed: Mask  # (series, horizon)
+    others: Normal  # the forecast of the series that are not modelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedModel:
     model: Model
-    panel: Panel
+    panel: Panel  # with its real sales
     horizon: int
     influencers: tuple[str, ...]  # those that the history can teach
     modelled: Mask  # (series,): those that `learnt` is about
     learnt: Learnt | None
-    others: Normal
+    flat: Normal  # of the others, by their own sales alone
+    new: Mask  # (series,): those of the others that follow their like
     signed: Mask  # (series,)
-    outlook: Outlook | None  # None while the influencers ahead are not known
+    widening: Floats  # (series,)
     notes: tuple[Note, ...]
+    outlook: Outlook | None = None  # None while the influencers ahead are not known
 
     def __repr__(self) -> str:
         return f"<Fitted {self.model.name}: {len(self.panel):,} series, horizon {self.horizon}>"
@@ -53,8 +56,10 @@ class FittedModel:
         outlook = self.outlook
         if future is not None or outlook is None:
             panel = self.panel if future is None else with_future(self.panel, future)
-            outlook = _outlook(*with_closures(panel, self.horizon), self.influencers)
-        parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), self.others)]
+            if len(panel) > len(self.panel):  # the plan has new series
+                return fit(self.model, panel, self.horizon, self.learnt).forecast(quantiles=quantiles)
+            outlook = self._outlook(*with_closures(panel, self.horizon))
+        parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), outlook.others)]
         failed = np.zeros(len(self.panel), bool)
         if self.learnt:
             prediction = self.learnt.predict(_take(outlook.panel, self.modelled))
@@ -64,13 +69,13 @@ class FittedModel:
         message = f"{self.model.name} gave no number, so the forecast is the average with a wide range"
         shocks = np.zeros((len(self.panel), SHOCKS), np.float32)
         for rows, prediction in parts:
-            if prediction.dependence is None and self.panel.periods > 1:
+            if prediction.dependence is None and self.panel.periods > 1 and len(rows):
                 shocks[rows] = standardised_shocks(np.diff(self.panel.sales[rows, -SHOCKS - 1 :]))
         return ForecastResult(
             self.model.name,
             self.panel.labels,
             self.panel.calendar.dates(self.panel.periods, self.panel.periods + self.horizon),
-            Coupled(tuple(parts), outlook.closed, self.signed, shocks),
+            Coupled(tuple(parts), outlook.closed, self.signed, shocks, self.widening),
             outlook.panel.notes + self.notes + self.panel.labels.note("failed", failed, message),
             checked_levels(quantiles),
         )
@@ -78,15 +83,18 @@ class FittedModel:
     def take(self, rows: Rows | Mask) -> Self:
         """The same fit, for some of its series, in the panel's order."""
         rows = np.unique(np.arange(len(self.panel))[rows])
-        modelled = self.modelled[rows]
+        modelled, outlook = self.modelled[rows], self.outlook
+        others = (np.cumsum(~self.modelled) - 1)[rows[~modelled]]
         return replace(
             self,
             panel=self.panel.take(rows),
             modelled=modelled,
             learnt=self.learnt.take((np.cumsum(self.modelled) - 1)[rows[modelled]]) if self.learnt else None,
-            others=self.others.take((np.cumsum(~self.modelled) - 1)[rows[~modelled]]),
+            flat=self.flat.take(others),
+            new=self.new[rows],
             signed=self.signed[rows],
-            outlook=self.outlook and Outlook(self.outlook.panel.take(rows), self.outlook.closed[rows]),
+            widening=self.widening[rows],
+            outlook=outlook and Outlook(outlook.panel.take(rows), outlook.closed[rows], outlook.others.take(others)),
         )
 
     def update(self, sales: Panel, horizon: int | None = None) -> "FittedModel":
@@ -96,23 +104,44 @@ class FittedModel:
     def save(self, path: str | Path) -> None:
         save(self, Path(path))
 
+    def _outlook(self, panel: Panel, closed: Mask) -> Outlook:
+        panel, others, followed = (
+            plan_ahead(_keeping(panel, self.influencers), closed),
+            self.flat,
+            np.zeros_like(self.new),
+        )
+        if self.learnt and self.new.any():
+            from storecast.models.newcomers import follow_like
+
+            means = self.learnt.predict(_take(panel, self.modelled)).mean
+            others, followed = follow_like(panel, self.modelled, means, self.new, self.flat)
+        unsold = self.new.copy()
+        unsold[self.new] = np.isnan(panel.sales[self.new]).all(axis=1)
+        short = f"under {FEWEST_PERIODS} {panel.calendar.step}s of sales, so the forecast"
+        notes = (
+            *panel.labels.note("short", self.new & ~unsold & ~followed, f"{short} is flat, with a wide range"),
+            *panel.labels.note("short", followed & ~unsold, f"{short} follows the group's, with a wide range"),
+            *panel.labels.note("new", unsold & followed, "no sales yet, so the forecast is that of its like"),
+            *panel.labels.note("new", unsold & ~followed, "no sales yet and nothing like it, so the forecast is 0"),
+        )
+        return Outlook(panel.noting(*notes), closed, others)
+
 
 def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None = None) -> FittedModel:
     horizon = _checked(panel).calendar.facts.horizon if horizon is None else horizon
     check_horizon(len(panel), horizon)
-    if panel.disruptions:
-        panel = replace(panel, sales=np.where(panel.disruptions.values(0, panel.periods) > 0, np.nan, panel.sales))
     marked, closed = with_closures(panel, horizon)
     influencers, notes = informative(marked)
-    try:
-        outlook = _outlook(marked, closed, influencers)
-    except InputError:  # the plan may yet come with `forecast`, which raises this again if it does not
-        outlook = None
-    sorting, learnt = triage(marked, horizon), None
+    sound, taught, cleaning_notes = _cleaned(model, marked)
+    sorting, learnt, widening = triage(sound, horizon), None, np.ones(len(panel))
+    if taught.repairs is not None and not model.takes_gaps:
+        real = (~np.isnan(taught.sales) & (taught.repairs == 0)).sum(axis=1)
+        widening[sorting.modelled] = np.sqrt(divide((~np.isnan(taught.sales)).sum(axis=1), real, 1))[sorting.modelled]
     if sorting.modelled.any():
-        taught = _take(_keeping(marked, influencers), sorting.modelled)
+        taught = _take(_keeping(taught, influencers), sorting.modelled)
         learnt = model.relearn(taught, horizon, earlier) if earlier else model.learn(taught, horizon)
-    return FittedModel(
+    marked = replace(marked, grouping=sound.grouping)
+    fitted = FittedModel(
         model,
         replace(marked, notes=panel.notes),
         horizon,
@@ -120,14 +149,27 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
         sorting.modelled,
         learnt,
         sorting.others,
+        sorting.new,
         sorting.signed,
-        outlook,
-        notes + sorting.notes,
+        widening,
+        cleaning_notes + notes + sorting.notes,
     )
+    try:
+        return replace(fitted, outlook=fitted._outlook(marked, closed))
+    except InputError:  # the plan may yet come with `forecast`, which raises this again if it does not
+        return fitted
 
 
-def _outlook(panel: Panel, closed: Mask, influencers: tuple[str, ...]) -> Outlook:
-    return Outlook(plan_ahead(_keeping(panel, influencers), closed), closed)
+def _cleaned(model: Model, panel: Panel) -> tuple[Panel, Panel, tuple[Note, ...]]:
+    """The sales that can be believed, and those that the model is to learn from."""
+    if not model.cleans or not model.cleaning:
+        ignored = Note("not_cleaned", f"{model.name} runs with no cleaning, so it learns from the disruptions too")
+        return panel, panel, (ignored,) if panel.disruptions and not model.cleaning else ()
+    from storecast.cleaning.faults import find_faults
+    from storecast.cleaning.repair import bridge, repair
+
+    faults = find_faults(panel, model.cleaning)
+    return faults.sound, bridge(faults) if model.takes_gaps else repair(panel, faults), faults.notes
 
 
 def _keeping(panel: Panel, influencers: tuple[str, ...]) -> Panel:

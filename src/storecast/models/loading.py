@@ -27,9 +27,8 @@ def load(path: str | Path) -> FittedModel:
             members["manifest"].tobytes(), object_hook=lambda v: members[str(v["$array"])] if "$array" in v else v
         )
         if manifest["format"] <= FORMAT:
-            model = model_class(manifest["model"])
-            actual = {Model: model, Learnt: get_type_hints(model.learn)["return"]}
-            fitted: FittedModel = _build(FittedModel, manifest["fitted"], actual)
+            model = model_class(manifest["model"])(**manifest["fitted"]["model"])
+            fitted: FittedModel = _build(FittedModel, manifest["fitted"], model)
             return fitted
     except InputError:
         raise
@@ -40,16 +39,18 @@ def load(path: str | Path) -> FittedModel:
     )
 
 
-def _build(declared: Any, value: Any, actual: dict[Any, Any]) -> Any:
+def _build(declared: Any, value: Any, model: Any) -> Any:
     """`value` as the type that the code declares for it."""
     if value is None or isinstance(value, np.ndarray):
         return value
     if get_origin(declared) is UnionType:
         declared = next(option for option in get_args(declared) if option is not NoneType)
     if get_origin(declared) is tuple:
-        return tuple(_build(get_args(declared)[0], item, actual) for item in value)
-    kind = actual.get(declared, declared)
+        return tuple(_build(get_args(declared)[0], item, model) for item in value)
+    kind = declared
+    if declared is Learnt:
+        kind, model = get_type_hints(type(model).learn)["return"], model.inner
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
-        return kind(**{name: _build(hints[name], item, actual) for name, item in value.items()})
-    return kind(**value) if declared is Model else value
+        return kind(**{name: _build(hints[name], item, model) for name, item in value.items()})
+    return model if declared is Model else value

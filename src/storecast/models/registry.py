@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 DEFAULT = "structural"
 MODELS = {
     "structural": "storecast.models.structural.model:Structural",
+    "top-down": "storecast.models.top_down:TopDown",
     "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
 }
 

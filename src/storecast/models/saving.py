@@ -29,7 +29,7 @@ def save(fitted: "FittedModel", path: Path) -> None:
             arrays.setdefault(id(value), value)
             return {"$array": list(arrays).index(id(value))}
         if isinstance(value, Settings):
-            return value.model_dump(mode="json")
+            return value.model_dump(mode="json", warnings=False)
         if is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in fields(value)}
         return value.item()

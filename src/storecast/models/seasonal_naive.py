@@ -11,6 +11,10 @@ from storecast.models.base import Model, Normal
 class SeasonalNaive(Model):
     """The sales of the same period last year, or last week for days and hours."""
 
+    @property
+    def cleans(self) -> bool:
+        return False  # a baseline has to be what anyone could do
+
     def learn(self, panel: Panel, horizon: int) -> Normal:
         sales, periods, season = panel.sales, panel.periods, panel.calendar.facts.season
         # A year is 52.18 weeks, so lags of whole years keep a peak in its place.

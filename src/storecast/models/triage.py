@@ -20,6 +20,7 @@ REGULARLY = 0.1  # the share of negative values from which they are no accident
 @dataclass(frozen=True, eq=False)
 class Triage:
     modelled: Mask
+    new: Mask  # too short, or with no sales yet
     signed: Mask  # regularly negative, so that a forecast may be too
     others: Normal  # the forecast of the series that are not modelled
     notes: tuple[Note, ...]
@@ -39,15 +40,8 @@ def triage(panel: Panel, horizon: int) -> Triage:
     others = flat_forecast(panel.sales[~modelled], horizon, year)
     others.mean[stopped[~modelled]] = 0
     others.spread[~short[~modelled]] = 0
-    step = panel.calendar.step
-    notes = (
-        *panel.labels.note(
-            "short", short, f"under {FEWEST_PERIODS} {step}s of sales, so the forecast is flat with a wide range"
-        ),
-        *panel.labels.note("empty", empty, "no sales yet, so the forecast is 0"),
-        *panel.labels.note("stopped", stopped, "no sales for over a year, so the forecast is 0"),
-    )
-    return Triage(modelled, signed, others, notes)
+    notes = panel.labels.note("stopped", stopped, "no sales for over a year, so the forecast is 0")
+    return Triage(modelled, short | empty, signed, others, notes)
 
 
 def _survey(sales: Floats, lately: int) -> tuple[Any, ...]:

@@ -49,15 +49,16 @@ class BacktestResult(Tabular):
     def blocks(self) -> Iterator[pl.DataFrame]:
         for trial in self.trials:
             groups, steps = trial.scores["wape"].shape
-            by = {key.name: label_column(key, steps) for key in trial.groups.keys}
-            by[AHEAD] = pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), groups))
+            by = [label_column(key, steps) for key in trial.groups.keys]
+            if AHEAD in self.by:
+                by.insert(self.by.index(AHEAD), pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), groups)))
             own = [
                 pl.Series("model", [trial.model] * groups * steps),
                 date_column("cutoff", np.full(groups * steps, trial.cutoff)),
                 *(pl.Series(name, trial.scores[name].ravel(), nan_to_null=True) for name in METRICS),
                 pl.Series("seconds", np.full(groups * steps, trial.seconds)),
             ]
-            frame = frame_of([by[name] for name in self.by], own)
+            frame = frame_of(by, own)
             yield frame.select("model", "cutoff", pl.exclude("model", "cutoff"))
 
     def summary(self) -> pl.DataFrame:

@@ -7,12 +7,19 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from storecast.cleaning.stockouts import likely_stockouts
 from storecast.core.arrays import last_true
 from storecast.core.notes import Note, counted
 from storecast.results.tabular import Tabular, date_column, frame_of, label_column
 from storecast.tables.reading import Reading
 
-COUNTS = {"gaps": "unknown periods", "zeros": "zeros", "negatives": "negative values", "repeats": "repeated rows"}
+COUNTS = {
+    "gaps": "unknown periods",
+    "zeros": "zeros",
+    "negatives": "negative values",
+    "repeats": "repeated rows",
+    "stockouts": "zeros in runs that look like nothing to sell",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +55,10 @@ class Inspection(Tabular):
             )
             examples = tuple(panel.labels.describe(int(row)) for row in rows[:2] if panel.labels.keys)
             lines.append(f"{name}: {Note(name, found, len(rows), examples) if len(rows) else 'none'}")
+        if len(cells := np.argwhere(likely_stockouts(panel))):
+            row, period = cells[0]
+            first = f"{panel.labels.describe(row)} from {panel.calendar.date(period)}".strip()
+            lines.append(f"--stockout takes a column that marks such runs, as that of {first}")
         return lines
 
     @property
@@ -73,6 +84,7 @@ class Inspection(Tabular):
                 "zeros": (panel.sales == 0).sum(axis=1),
                 "negatives": (panel.sales < 0).sum(axis=1),
                 "repeats": [self.reading.repeats.get(keys, 0) for keys in panel.labels.identities()],
+                "stockouts": likely_stockouts(panel).sum(axis=1),
                 "short": last + 1 - first < np.floor(max(panel.calendar.periods_a_year, 2)),
                 "late": (known | panel.closed).argmax(axis=1) > 0,
                 "stopped": ~(np.abs(panel.sales[:, -self._lately :]) > 0).any(axis=1),

@@ -36,7 +36,9 @@ class Tabular(ABC):
 
 
 def label_column(label: Label, repeats: int = 1) -> pl.Series:
-    return pl.Series(label.name, label.values, pl.String).gather(np.repeat(label.codes, repeats))
+    return pl.Series(label.name, [value or None for value in label.values], pl.String).gather(
+        np.repeat(label.codes, repeats)
+    )
 
 
 def date_column(name: str, dates: Dates) -> pl.Series:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, SkipValidation
 
-from storecast.core.settings import Names, Settings
+from storecast.core.settings import Moment, Names, Settings
 from storecast.core.steps import Step
 
 # From Python, a data frame serves wherever a file does.
@@ -40,6 +40,8 @@ class ReadOptions(Settings):
         default=None, description="Numeric or categorical columns that are known ahead: promo,price."
     )
     open: str | None = Field(default=None, description="A column that is 0 where closed, and 1 where open.")
+    stockout: str | None = Field(default=None, description="A column that is 1 where there was nothing to sell.")
+    start: Moment | None = Field(default=None, description="Leave out the sales before this date.")
     future: FileOrFrame = Field(
         default=None, description="A file with the date, any keys, and the influencers and open days ahead."
     )

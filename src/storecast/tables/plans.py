@@ -18,6 +18,7 @@ from storecast.tables.columns import read_influencer
 from storecast.tables.dates import read_dates
 from storecast.tables.files import load
 from storecast.tables.log import Log
+from storecast.tables.openings import with_openings
 from storecast.tables.options import ReadOptions
 from storecast.tables.roles import find_date
 from storecast.tables.rows import drop_asides
@@ -36,11 +37,6 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     names = [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
     log = beside(options or ReadOptions())
     table = load(source, log, lambda sheet: any(map(sheet.find, names)) and not sheet.find(panel.source.target[0]))
-    if not any(map(table.find, names)):
-        raise InputError(
-            f"{table.name} has none of the columns that are needed ahead: {', '.join(names) or 'none is named'}.",
-            "Name its columns in --influencers or --open, and spell them as the sales file does.",
-        )
     date = panel.source.date if all(map(table.find, panel.source.date)) else find_date(table)
     table, dates = drop_asides(table, read_dates(table, date, log, panel.source.date_order), date, log)
     # A plan by day for sales by week is summed as the sales would be.
@@ -49,6 +45,13 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     calendar = own.starting_at(int(own.positions(panel.calendar.edges(0, 0))[0])) if finer else panel.calendar
     periods = panel.calendar.positions(dates.moments)[dates.codes]
     ahead = np.flatnonzero((periods >= panel.periods) & (periods < panel.periods + MOST_HORIZON))
+    opened = with_openings(panel, table.gather(ahead), periods[ahead]) if len(ahead) else panel
+    if opened is panel and not any(map(table.find, names)):
+        raise InputError(
+            f"{table.name} has no new series, and none of the columns that are needed ahead ({', '.join(names)}).",
+            "Name its columns in --influencers or --open, and spell them as the sales file does.",
+        )
+    panel = opened
     groups, group_of_row, group_of_series = _match(table, panel.labels)
     cells = group_of_row[ahead], calendar.positions(dates.moments)[dates.codes[ahead]]
 
@@ -72,7 +75,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
         panel, influencers=tuple(map(planned, panel.influencers)), opening=panel.opening and planned(panel.opening)
     )
     if unmatched := groups - len(np.unique(group_of_series[group_of_series >= 0])):
-        message = f"{table.name} plans for {counted(unmatched, 'series')} with no sales, which get no forecast"
+        message = f"{table.name} plans for {counted(unmatched, 'series')} that the sales do not have"
         return planned_panel.noting(Note("plan_unmatched", message, unmatched))
     return planned_panel
 

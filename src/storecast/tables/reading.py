@@ -60,6 +60,8 @@ def read_sales(
                 "sold_closed", f"{sold:,} periods have sales though {name} is 0, and are taken as closed", count=sold
             )
         sales[closed] = np.nan
+    if options.stockout:
+        sales[cells.grid(read_open(rows.table, options.stockout, log), "max")[:, :periods] == 1] = np.nan
     influencers = []
     for name in options.influencers or ():
         values, categories = read_influencer(rows.table, name, log)
@@ -76,6 +78,8 @@ def read_sales(
 
 def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
     """The panel up to the cutoff and at the step asked for, with the files that come beside the sales."""
+    if options.start:
+        panel = _from_start(panel, np.datetime64(options.start))
     if cutoff is not None:
         panel = panel.until(panel.periods_until(cutoff))
         if not (begun := panel.begun()).any():
@@ -95,6 +99,17 @@ def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | Non
     ):
         panel = panel if source is None else add(panel, source, options)
     return panel
+
+
+def _from_start(panel: Panel, start: np.datetime64) -> Panel:
+    if (first := max(panel.calendar.periods_until(start.astype("M8[us]") - 1), 0)) >= panel.periods:
+        raise InputError(
+            f"the sales end on {panel.calendar.date(panel.periods - 1)}, before {start}.", "Give an earlier --start."
+        )
+    later = panel.since(first)
+    gone = panel.begun() & ~later.begun()
+    notes = panel.labels.note("before_start", gone, f"no sales from {start} on, so there is no forecast")
+    return later.take(np.flatnonzero(~gone)).noting(*notes)
 
 
 def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:

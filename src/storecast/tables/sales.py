@@ -63,7 +63,7 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     given_keys = (
         None if options.keys is None else _named(table, [k for k in options.keys if k != SERIES or table.find(k)])
     )
-    ahead = _named(table, [*(options.influencers or ()), *filter(None, [options.open])])
+    ahead = _named(table, [*(options.influencers or ()), *filter(None, [options.open, options.stockout])])
     named = [*date, *(given_keys or ()), *_named(table, options.attributes), *ahead]
     targets = (VALUE,) if wide else _named(table, options.target) or find_targets(table, {*named, BEYOND})
     if twice := next((name for name in named if [*named, *targets].count(name) > 1), None):

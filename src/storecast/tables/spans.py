@@ -74,7 +74,7 @@ def with_disruptions(panel: Panel, source: Any, options: ReadOptions) -> Panel:
 
 
 def _read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
-    """A row with no end lasts for its start's day. An end with no time of day includes that day."""
+    """A row with no end lasts for its start's day. An end includes its hour or, with no time of day, its day."""
     log = beside(options)
     table = load(source, log, lambda sheet: any(map(sheet.find, START[:3])))
     start = _column(table, START)
@@ -91,7 +91,7 @@ def _read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
     end_dates = dates.take(len(table) + np.flatnonzero(~dates.undated()[first]))
     end_dates.check(kept, end)
     begins, over = (each.moments.astype("M8[h]").astype(np.int64)[each.codes] for each in (start_dates, end_dates))
-    over = np.where(over % 24 == 0, over + 24, over + (over == begins))
+    over = np.where(over % 24 == 0, over + 24, over + 1)
     if (backward := over <= begins).any():
         raise InputError(f"{kept.place(int(backward.argmax()))}: the end is before the start.", "Correct the dates.")
     return Spans(kept, begins, over, _narrowing(kept, panel.labels))

@@ -67,10 +67,8 @@ def build_design(panel: Panel, horizon: int, changepoints: int, harmonics: int |
     shared = [Column("level", Block.LINE, np.ones_like(time)), Column("slope", Block.LINE, time)]
     shared += _seasons(calendar, edges, periods, harmonics, plain)
 
-    countries, country_of = ("",), np.zeros(len(panel), np.int64)
-    if panel.country:
-        codes, country_of = np.unique(panel.country.codes, return_inverse=True)
-        countries = tuple(panel.country.values[code] for code in codes)
+    codes, country_of = np.unique(panel.countries.codes, return_inverse=True)
+    countries = [panel.countries.values[code] for code in codes]
     pulses = [_holidays(country, calendar, edges, periods, plain) for country in countries]
     padding = Column("", Block.HOLIDAYS, np.zeros_like(time))
     columns = [shared + own + [padding] * (max(map(len, pulses)) - len(own)) for own in pulses]
@@ -135,7 +133,7 @@ def _trading_days(edges: Dates) -> list[Column]:
 
 def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int, plain: bool) -> list[Column]:
     """A pulse for each holiday, and for the days before and after it: the share of those days in each period."""
-    if calendar.step == "year":
+    if calendar.step == "year" or (plain and not country):
         return []
     hours, margin = edges.astype(np.int64), np.timedelta64(14, "D")
     windows = {"": (0, 1)} if plain else DAILY_PULSES if calendar.step in ("hour", "day") else WEEKLY_PULSES

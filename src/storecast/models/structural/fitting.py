@@ -42,7 +42,12 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
         solution = Solution(regression, series)
         posterior = solution.posterior
         kept = posterior.mean, np.sqrt(posterior.bend_variance), posterior.cross, posterior.covariance
-        return *kept, *project(solution, model.damping, scaled.scale.lumpy[rows])
+        return *kept, *project(
+            solution,
+            model.damping,
+            scaled.scale.lumpy[rows],
+            None if panel.repairs is None else panel.repairs[rows] > 0,
+        )
 
     size = int(np.clip(BLOCK_CELLS // (length * (3 + len(effects.kinds))), 1, 256))
     parts = map_blocks(fit_block, len(panel), size, "Fitting")

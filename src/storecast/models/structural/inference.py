@@ -15,7 +15,7 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
-from storecast.models.structural.lanes import LANES, add_scaled, load, store, zeros
+from storecast.core.lanes import LANES, add_scaled, load, store, zeros
 
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last

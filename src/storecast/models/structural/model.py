@@ -1,5 +1,7 @@
 """The settings of the structural model."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from storecast.core.panel import Panel
@@ -23,6 +25,11 @@ class Structural(Model):
         default=False,
         description="The textbook model: additive, undamped, with independent Gaussian noise and no pooling.",
     )
+    takes_gaps: ClassVar[bool] = True
+
+    @property
+    def cleans(self) -> bool:
+        return super().cleans and not self.plain
 
     def learn(self, panel: Panel, horizon: int) -> LearntStructural:
         return self.relearn(panel, horizon, None)

@@ -6,8 +6,8 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
+from storecast.core.robust import LEAST_SPREAD, running_median, spread_of
 
-LEAST_SPREAD = 1e-4
 LEAST_LEFT = 0.4
 SCREEN_REACH, REACH = 5.0, 3.0  # standard deviations within which a value has its full weight: before a fit, and after
 SHIFTS = 4  # the most that a series may have
@@ -18,40 +18,6 @@ SHIFT_REACH, LEAST_SHIFT = 4.5, 0.05  # a shift is at least this many usual jump
 def _weight(residual: float, limit: float) -> float:
     """1 within the limit. Beyond it, the pull (weight times residual) falls back toward nothing."""
     return min(1.0, limit**2 / max(residual**2, 1e-300))
-
-
-@kernel
-def _spread(residuals: Floats, count: int, strict: bool) -> float:
-    """The standard deviation that the bulk of the residuals implies, if need be with a third of them wild."""
-    rounds, reach, to_deviation = (6, 2.5, 1.55) if strict else (3, 4.0, 1.26)
-    limit, mean = np.inf, 0.0
-    for _ in range(rounds):
-        total, kept = 0.0, 0
-        for t in range(count):
-            size = abs(residuals[t])
-            total += size if size <= limit else 0.0
-            kept += size <= limit
-        mean = total / max(kept, 1)
-        limit = reach * mean
-    return max(to_deviation * mean, LEAST_SPREAD)
-
-
-@kernel
-def _middle(a: float, b: float, c: float) -> float:
-    return max(min(a, b), min(max(a, b), c))
-
-
-@kernel
-def _running_median(values: Floats, count: int, out: Floats) -> None:
-    """The median of five, held level at both ends."""
-    if count < 5:
-        out[:count] = values[0]
-        return
-    for t in range(count - 4):
-        a, b, c, d = values[t], values[t + 1], values[t + 3], values[t + 4]
-        out[t + 2] = _middle(values[t + 2], max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
-    for t in range(2):
-        out[t], out[count - 1 - t] = out[2], out[count - 3]
 
 
 @kernel
@@ -71,10 +37,10 @@ def screen(z: Floats, floor: Floats, year: float) -> tuple[Floats, Floats]:
             values[kept], places[kept] = z[series, t], t
             kept += np.uint64(z[series, t] == z[series, t])
         count = int(np.int64(kept))
-        _running_median(values, count, medians)
+        running_median(values, count, medians)
         for i in range(count):
             values[i] -= medians[i]
-        spreads[series] = 1.25 * _spread(values, count, False)  # a median is often the value itself
+        spreads[series] = 1.25 * spread_of(values, count, False)  # a median is often the value itself
         limit = max(SCREEN_REACH * spreads[series], floor[series])
         distances[:] = 0
         for i in range(count):
@@ -113,7 +79,7 @@ def reweigh(
         # Residuals hold only a share of the noise. If that is too little to go by, the screen's spread makes it up.
         left = max(1 - fit[2][series] / count, LEAST_LEFT)
         borrowed = (left - max(1 - fit[2][series] / count, 0.0)) * first_spread[series] ** 2
-        spread = sqrt((_spread(residuals, len(residuals), False) ** 2 + borrowed) / left)
+        spread = sqrt((spread_of(residuals, len(residuals), False) ** 2 + borrowed) / left)
         limit, moved, noise = max(REACH * spread, floor[series]), 0.0, 0.0
         for t in range(len(weight)):
             residual = residuals[t] if weight[t] > 0 else 0.0
@@ -186,18 +152,18 @@ def find_shifts(z: Floats, own: Floats, window: int, year: float) -> Ints:
         # From here on time counts from the series' first value, and a gap holds the level that came before it.
         first, length = places[0], places[count - 1] + 1 - places[0]
         places[count], totals = places[count - 1] + 1, all_totals[: length + 1]
-        _running_median(values, count, smooth)
+        running_median(values, count, smooth)
         for i in range(count):
             for t in range(places[i] - first, places[i + 1] - first):
                 totals[t + 1] = totals[t] + smooth[i]
         last = places[count - shortest] - first
         for t in range(shortest, last + 1):
             jumps[t] = _jump(totals, t, window)
-        usual, repeats = _spread(jumps[shortest:], last + 1 - shortest, True), last + 1 - shortest - lag
+        usual, repeats = spread_of(jumps[shortest:], last + 1 - shortest, True), last + 1 - shortest - lag
         if repeats > 2 * window and lag > 1:
             for t in range(repeats):
                 scratch[t] = jumps[shortest + lag + t] - jumps[shortest + t]
-            usual = min(usual, _spread(scratch, repeats, True))
+            usual = min(usual, spread_of(scratch, repeats, True))
         limit, found = max(SHIFT_REACH * usual, LEAST_SHIFT), 0
         for t in range(shortest, last + 1):
             jumps[t] = _unseasonal(totals, t, window, year) if abs(jumps[t]) > limit / 2 else 0.0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from storecast.cleaning.groups import FEWEST_MEMBERS, choose_grouping
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 from storecast.core.labels import Label, Labels
@@ -14,17 +15,17 @@ from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import Scaled
 from storecast.models.structural.solution import Series, Solution
 
-FEWEST_MEMBERS = 3
 MOST_MEMBERS = 100  # more would add little to an average
 ROUNDS = 4  # of alternating between the members' levels and their shape
-SAMPLE_CELLS = 150_000  # on which the grouping is chosen
 
 
 def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regression) -> Pool | None:
     """Fit each group's average series. Groups lie within a country, and one that is too small takes the country's."""
     if len(panel) < FEWEST_MEMBERS:
         return None
-    grouping = _choose_grouping(panel.labels, scaled.z, panel.calendar.facts.season)
+    grouping = panel.grouping
+    if grouping is None:
+        grouping = choose_grouping(panel.labels, scaled.z, panel.calendar.facts.season)
     identities, group_of = _groups(panel, grouping)
     sizes, country_of = np.bincount(group_of), regression.design.country_of
     members: dict[tuple[str, ...], Ints] = {}
@@ -71,54 +72,10 @@ def group_priors(pool: Pool | None, panel: Panel, regression: Regression) -> tup
 
 
 def _groups(panel: Panel, grouping: tuple[str, ...]) -> tuple[list[tuple[str, ...]], Ints]:
-    country = panel.country or Label("", ("",), np.zeros(len(panel), np.int32))
+    country = panel.countries
     columns = (Label("", country.values, country.codes), *(panel.labels[name] for name in grouping))
     groups, group_of = Labels(len(panel), columns).grouped(["", *grouping])
     return groups.identities(), group_of
-
-
-def _choose_grouping(labels: Labels, z: Floats, season: int) -> tuple[str, ...]:
-    """The key or attribute whose other members best predict each series' moves. None, if the whole chain does."""
-    candidates = [label for label in labels.columns if 1 < len(label.values) <= len(labels) / FEWEST_MEMBERS]
-    if not candidates:
-        return ()
-    window = z[:, -min(max(2 * season, 100), 400) :]
-    sample = np.random.default_rng(0).permutation(len(z))[: SAMPLE_CELLS // window.shape[1]]
-    moves = _moves(window[sample])
-    options = {(): np.zeros(len(sample), np.int32)} | {(label.name,): label.codes[sample] for label in candidates}
-    return min(options, key=lambda option: _unexplained(moves, options[option]))
-
-
-@kernel
-def _moves(z: Floats) -> Floats:
-    """Changes from one period to the next, in units of their usual size, with the wildest cut down. 0 if unknown."""
-    moves = np.zeros(z.shape)
-    for series in range(len(z)):
-        total, count = 1e-12, 0
-        for t in range(1, z.shape[1]):
-            move = z[series, t] - z[series, t - 1]
-            moves[series, t] = move if move == move else 0.0
-            total += abs(moves[series, t])
-            count += move == move
-        for t in range(z.shape[1]):
-            moves[series, t] = max(-4.0, min(4.0, moves[series, t] * count / total))
-    return moves
-
-
-@kernel
-def _unexplained(moves: Floats, group: Ints) -> float:
-    """The squared error of predicting each series from the rest of its group, shrunk by one member's worth."""
-    sums, members = np.zeros((group.max() + 1, moves.shape[1])), np.zeros(group.max() + 1)
-    for series in range(len(moves)):
-        members[group[series]] += 1
-        for t in range(moves.shape[1]):
-            sums[group[series], t] += moves[series, t]
-    total = 0.0
-    for series in range(len(moves)):
-        share = 1 / members[group[series]]
-        for t in range(moves.shape[1]):
-            total += (moves[series, t] - share * (sums[group[series], t] - moves[series, t])) ** 2
-    return total
 
 
 @kernel

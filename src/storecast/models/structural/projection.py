@@ -26,7 +26,8 @@ class Projection(NamedTuple):
     shocks: Floats  # (series, SHOCKS)
 
 
-def project(solution: Solution, damping: float, lumpy: Mask) -> Projection:
+def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | None) -> Projection:
+    """`invented` cells have taught the season, but say nothing of where the series stands or how far it errs."""
     regression, batch, posterior = solution.regression, solution.batch, solution.posterior
     design, own = regression.design, regression.own
     periods, horizon, year = design.periods, posterior.variance.shape[1], regression.calendar.periods_a_year
@@ -45,9 +46,10 @@ def project(solution: Solution, damping: float, lumpy: Mask) -> Projection:
         centre = level[:, None] + slope[:, None] * steps + effects
         return Projection(centre, variance, lasting / variance, standardised_shocks(solution.residuals))
 
-    followed = _last_known(
-        posterior.trend + solution.residuals, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season)
-    )
+    unseasonal = posterior.trend + solution.residuals
+    if invented is not None:
+        unseasonal[invented] = np.nan
+    followed = _last_known(unseasonal, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season))
     wander = np.where(lumpy, LUMPY_WANDER, USUAL_WANDER)
     standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year, wander)
     steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / year))

@@ -1,8 +1,8 @@
 """Eight doubles as one value in a kernel, so that a running sum can stay in vector registers.
 
 The compiler's own vectoriser keeps sums in memory, which makes a Cholesky factor of 100 columns four times slower.
-LLVM lowers these operations to whatever vectors the processor has. Nothing here checks a bound, arrays must be
-C-contiguous, and Numba's cache does not notice a change to this file.
+LLVM lowers these operations to whatever vectors the processor has. Nothing here checks a bound, and arrays must be
+C-contiguous.
 """
 
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, disable-error-code="import-untyped,misc"

@@ -1,0 +1,56 @@
+"""Minimum trace reconciliation, in its constraint form: nothing larger than totals by totals is ever formed.
+
+With A summing series into totals and W the covariance of all errors, the series' forecasts move by
+
+    b̃ - b = (W_b A' - W_ba) (C W C')⁻¹ (a - Ab),   C = [I, -A]
+
+W is the sample covariance shrunk toward its diagonal, D + LL', so C W C' is sparse but for a term of low rank.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import splu
+
+from storecast.core.arrays import Floats, Ints
+
+SHRINKAGE = 0.3  # the share of each variance that is left on the diagonal
+DENSE_TOTALS = 3000
+
+
+def summing_matrix(memberships: Ints) -> csr_array:
+    """From (groupings, series) positions among the totals."""
+    series = np.tile(np.arange(memberships.shape[1]), len(memberships))
+    return csr_array((np.ones(memberships.size), (memberships.ravel(), series)))
+
+
+def mint(means: Floats, spreads: Floats, shocks: Floats, summing: csr_array, shrinkage: float = SHRINKAGE) -> Floats:
+    """The series' reconciled (series, horizon) means.
+
+    The rows of `means`, `spreads` and `shocks` are the totals, then the series. The product of two rows of shocks is
+    their errors' correlation. A series with no spread, such as one that is closed, does not move.
+    """
+    count, shocks = summing.shape[0], shocks.astype(np.float64) * np.sqrt(1 - shrinkage)
+    alone, out = 1 - (shocks**2).sum(axis=1), means[summing.shape[0] :].copy()
+    gaps = means[:count] - summing @ means[count:]
+    for step, spread in enumerate(spreads.T):
+        diagonal, loadings = alone * spread**2, shocks * spread[:, None]
+        sparse = (summing * diagonal[count:]) @ summing.T + diags_array(diagonal[:count])
+        low_rank = loadings[:count] - summing @ loadings[count:]
+        # Each total in units of its own error, since they may differ by many orders of magnitude.
+        unit = np.sqrt(sparse.diagonal())
+        scale = np.divide(1, unit, out=np.zeros(count), where=unit > 0)
+        sparse = diags_array(scale) @ sparse @ diags_array(scale) + diags_array(np.where(unit > 0, 1e-10, 1.0))
+        right = np.column_stack([gaps[:, step], low_rank]) * scale[:, None]
+        solved = (
+            cho_solve(cho_factor(sparse.toarray()), right)
+            if count <= DENSE_TOTALS
+            else splu(sparse.tocsc()).solve(right)
+        )
+        # Woodbury's identity brings in the low rank.
+        inner = np.linalg.solve(
+            np.eye(low_rank.shape[1]) + right[:, 1:].T @ solved[:, 1:], right[:, 1:].T @ solved[:, 0]
+        )
+        multipliers = (solved[:, 0] - solved[:, 1:] @ inner) * scale
+        out[:, step] += diagonal[count:] * (summing.T @ multipliers) - loadings[count:] @ (low_rank.T @ multipliers)
+    return out
