@@ -199,7 +199,7 @@ def test_stockouts_teach_nothing_are_not_scored_and_are_pointed_out():
     sales[[40, 41, 42, 77, 78]], out[[40, 41, 42, 77, 78]] = 0, 1
     table = frame(sales, out=out)
     assert sc.backtest(table, "structural", 4, windows=1, stockout="out", clean=False).to_polars()["wape"][0] < 0.04
-    assert sc.inspect(table).to_polars()["stockouts"].to_list() == [5]
+    assert sc.inspect(table).to_polars()["stockouts"].to_list() == [3]  # two may be chance
     assert sc.inspect(frame(np.random.default_rng(0).poisson(0.7, 200))).to_polars()["stockouts"].to_list() == [0]
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from storecast.cleaning.groups import FEWEST_MEMBERS, Logs, curves
 from storecast.cleaning.record import Disruption
 from storecast.cleaning.stretches import find_stretches
-from storecast.core.arrays import Dates, Floats, Ints, divide, known_mean
+from storecast.core.arrays import Dates, Floats, Ints, known_mean
+from storecast.core.compiled import kernel
 from storecast.core.holidays import easters, public_holidays
 from storecast.core.panel import Panel
-from storecast.core.plans import span
 from storecast.core.threads import map_blocks
 
 MEMBERS = 15  # that make a group's curve
@@ -24,7 +24,9 @@ def detect(panel: Panel, logs: Logs) -> list[Disruption]:
     lead = panel.periods % week
     if panel.calendar.step in ("quarter", "year") or panel.periods // week < 12:
         return []
-    z = logs.z if week == 1 else _weekly(logs.z[:, lead:], week)
+    z = logs.z
+    if week > 1:
+        z = np.concatenate(map_blocks(lambda rows: _weekly(logs.z[rows], lead, week), len(z), 300))
     year = panel.calendar.periods_a_year / week
     merit = (logs.known - 2 * logs.zeros) * logs.size**0.25
     steady = 7 * logs.zeros <= logs.known
@@ -87,18 +89,23 @@ def _stretches(shapes: Floats, year: float, widest: bool) -> Iterator[tuple[int,
         yield int(group), int(start), int(stop), depth
 
 
-def _weekly(z: Floats, week: int) -> Floats:
+@kernel
+def _weekly(z: Floats, lead: int, week: int) -> Floats:
     """The mean of each week, with the weekday's share taken out so that a missing Saturday is no slump."""
-    out = np.empty((len(z), z.shape[1] // week), np.float32)
-
-    def average(rows: slice) -> None:
-        cube = z[rows].reshape(len(out[rows]), -1, week)
-        known, values = (cube == cube).astype(np.float32), np.nan_to_num(cube)
-        usual = divide(values.sum(axis=1), known.sum(axis=1), 0).astype(np.float32)[..., None]
-        ones = np.ones((week, 1), np.float32)
-        out[rows] = divide(values @ ones - known @ usual, known @ ones)[..., 0]
-
-    map_blocks(average, len(z), max(130_000 // z.shape[1], 1))
+    out, usual = np.empty((len(z), z.shape[1] // week), np.float32), np.empty(week)
+    for series in range(len(z)):
+        for slot in range(week):
+            total = count = 0.0
+            for t in range(lead + slot, z.shape[1], week):
+                value = z[series, t]
+                total, count = total + (value if value == value else 0.0), count + (value == value)
+            usual[slot] = total / count
+        for number in range(out.shape[1]):
+            total = count = 0.0
+            for slot in range(week):
+                value = z[series, lead + number * week + slot] - usual[slot]
+                total, count = total + (value if value == value else 0.0), count + (value == value)
+            out[series, number] = total / count
     return out
 
 
@@ -136,10 +143,14 @@ def _explained(panel: Panel, disruption: Disruption) -> bool:
     """Whether an influencer, an event or a holiday is the reason."""
     rows, start, stop = disruption.rows[:: -(-len(disruption.rows) // 50)], disruption.start, disruption.stop
     for influencer in panel.influencers:
-        some = influencer.take(rows)
-        history, (low, high) = some.window(0, panel.periods), span(some, panel.periods)
-        moved = divide(np.abs(known_mean(history[:, start:stop]) - known_mean(history)), high - low, 0)
-        if np.nan_to_num(moved)[some.rows].mean() > 0.4:
+        history = influencer.table[influencer.rows[rows], : panel.periods]
+        extent = np.fmax.reduce(history, axis=1, initial=np.nan) - np.fmin.reduce(history, axis=1, initial=np.nan)
+        if 2 * (
+            np.abs(
+                known_mean(history[:, start:stop], 0 if influencer.kind == "event" else np.nan) - known_mean(history)
+            )
+            > 0.4 * extent
+        ).sum() > len(rows):
             return True
     first, last = (moment.astype("M8[D]") for moment in panel.calendar.edges(start, stop)[[0, -1]])
     days = np.arange(first, last)
@@ -147,8 +158,10 @@ def _explained(panel: Panel, disruption: Disruption) -> bool:
         return False
     month, day = days.astype("M8[M]").astype(np.int64) % 12 + 1, (days - days.astype("M8[M]")).astype(np.int64) + 1
     christmas = (month == 12) | ((month == 11) & (day >= 20)) | ((month == 1) & (day <= 6))
+    if christmas.any() or len(days) > 62:
+        return bool(christmas.any())
     near = np.concatenate(_moving_holidays(panel, rows, first, last))
-    return bool(christmas.any() or (len(days) <= 62 and ((near >= first - 2) & (near < last + 3)).any()))
+    return bool(((near >= first - 2) & (near < last + 3)).any())
 
 
 def _moving_holidays(panel: Panel, rows: Ints, first: np.datetime64, last: np.datetime64) -> list[Dates]:

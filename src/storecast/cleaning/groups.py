@@ -8,7 +8,6 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 from storecast.core.labels import Labels
-from storecast.core.robust import median
 from storecast.core.threads import map_blocks
 
 FEWEST_MEMBERS = 3
@@ -121,28 +120,33 @@ def curves(z: Floats, merit: Floats, groups: Ints, most: int) -> Floats:
     order = np.lexsort((-merit, groups))
     starts = np.searchsorted(groups[order], np.arange(groups.max() + 2))
     spans = np.column_stack([starts[:-1], np.minimum(starts[1:], starts[:-1] + most)])
-    size = max(100_000 // (z.shape[1] * most), 1)
+    size = max(300_000 // (z.shape[1] * most), 1)
     return np.concatenate(map_blocks(lambda block: _polish(z, order, spans[block]), len(spans), size))
 
 
 @kernel
 def _polish(z: Floats, order: Ints, spans: Ints) -> Floats:
     periods = z.shape[1]
-    out = np.zeros((len(spans), periods), np.float32)
+    out, known = np.zeros((len(spans), periods), np.float32), np.empty(periods, np.int32)
     for group in range(len(spans)):
-        members = order[spans[group, 0] : spans[group, 1]]
-        offsets, values = np.empty(len(members)), np.empty(len(members))
+        members, curve = order[spans[group, 0] : spans[group, 1]], out[group]
+        values = np.empty((len(members), periods), np.float32)
         for _ in range(2):
+            known[:] = 0
             for i, member in enumerate(members):
-                total = count = 0.0
+                own, total, count = z[member], np.float32(0), np.float32(0)
                 for t in range(periods):
-                    gap = z[member, t] - out[group, t]
-                    total, count = total + (gap if gap == gap else 0.0), count + (gap == gap)
-                offsets[i] = total / max(count, 1.0)
+                    gap = own[t] - curve[t]
+                    total, count = total + (gap if gap == gap else np.float32(0)), count + np.float32(gap == gap)
+                offset = total / max(count, np.float32(1))
+                for t in range(periods):
+                    values[i, t] = own[t] - offset if own[t] == own[t] else np.float32(np.inf)
+                    known[t] += own[t] == own[t]
+                # An insertion sort with no branches, which sorts every period at once.
+                for j in range(i, 0, -1):
+                    lower, upper = values[j - 1], values[j]
+                    for t in range(periods):
+                        lower[t], upper[t] = min(lower[t], upper[t]), max(lower[t], upper[t])
             for t in range(periods):
-                known = 0
-                for i, member in enumerate(members):
-                    values[known] = z[member, t] - offsets[i]
-                    known += values[known] == values[known]
-                out[group, t] = median(values, known)
+                curve[t] = (values[(known[t] - 1) // 2, t] + values[known[t] // 2, t]) / 2 if known[t] else np.nan
     return out

@@ -57,11 +57,12 @@ def bridge(faults: Faults) -> Panel:
         sum_rows(cells[:, periods], groups, int(groups.max()) + 1)
         for cells in (~np.isnan(sound.sales), faults.disrupted)
     )
-    deserted = np.zeros_like(faults.disrupted)
-    deserted[:, periods] = faults.disrupted[:, periods] & (known < 0.1 * hit)[groups]
+    alone = faults.disrupted[:, periods] & (known < 0.1 * hit)[groups]
     # With more years to go by, one that is missing hardly matters.
-    if deserted.sum() < FEWEST_DESERTED or sound.periods > 3.5 * sound.calendar.periods_a_year:
+    if alone.sum() < FEWEST_DESERTED or sound.periods > 3.5 * sound.calendar.periods_a_year:
         return sound
+    deserted = np.zeros_like(faults.disrupted)
+    deserted[:, periods] = alone
     logged = logs(sound.sales)
     cells, values = reconstruct(sound, logged, deserted, seen_only=True)
     steady = (3 * logged.zeros <= logged.known)[cells.series] & (np.fmin.reduce(sound.sales, axis=1) >= 0)[cells.series]

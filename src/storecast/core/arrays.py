@@ -50,3 +50,9 @@ def sum_rows(values: Floats | Mask, groups: Ints, count: int) -> Floats:
     sums = np.zeros((count, *values.shape[1:]))
     sums[present] = np.add.reduceat(values[order], starts, axis=0, dtype=np.float64)
     return sums
+
+
+def known_median(values: Floats, otherwise: float = np.nan) -> Floats:
+    """The median of each row's known values."""
+    ordered, count, rows = np.sort(values, axis=1), (values == values).sum(axis=1), np.arange(len(values))
+    return np.where(count > 0, (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2, otherwise)

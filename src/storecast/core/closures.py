@@ -23,14 +23,14 @@ CUSTOMARY_DAYS_OFF = (101, 1225)  # month and day
 def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
     """The panel with its regular closures marked, and the (series, horizon) cells that will be closed."""
     periods = panel.periods
-    declared = np.full((len(panel), horizon), np.nan)
+    declared = np.full((len(panel), horizon), np.nan, np.float32)
     if panel.opening:
         declared = panel.opening.values(periods, periods + horizon)
     unknown = np.isnan(declared)
     if not unknown.any():
         return panel, declared == 0
 
-    busy = np.abs(panel.sales) > 0
+    busy = (panel.sales > 0) | (panel.sales < 0)
     weekly = yearly = np.zeros((len(panel), periods + horizon), bool)
     if panel.calendar.step in ("hour", "day"):
         weekly, yearly = _patterns(panel, busy, horizon)
@@ -54,8 +54,12 @@ def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
             "no sales at this time of the year, so 0 until the season",
         ),
     )
-    closed = panel.closed | (regular[:, :periods] & ~busy)
-    marked = replace(panel, sales=np.where(closed, np.nan, panel.sales), closed=closed)
+    closed, sales, rows = panel.closed.copy(), panel.sales, np.flatnonzero(regular.any(axis=1))
+    closed[rows] |= regular[rows, :periods] & ~busy[rows]
+    if (sales[rows][closed[rows]] == 0).any():
+        sales = sales.copy()
+        sales[closed] = np.nan
+    marked = replace(panel, sales=sales, closed=closed)
     return marked.noting(*notes), (declared == 0) | (regular[:, periods:] & unknown)
 
 
@@ -67,6 +71,7 @@ def _asleep(panel: Panel, busy: Mask, horizon: int) -> Mask:
     rows = np.flatnonzero(periods - busy.argmax(axis=1) - busy.sum(axis=1, dtype=np.int32) > shortest)
     if year < 4 or periods <= year or not len(rows):
         return out
+    rows = rows[(~busy[rows, year:] & ~busy[rows, :-year]).sum(axis=1) >= shortest]
     busy = busy[rows]
     begun = np.logical_or.accumulate(busy, axis=1)
     asleep = begun & ~_trading(busy, shortest)

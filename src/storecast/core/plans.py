@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, last_true
+from storecast.core.arrays import Floats, Mask, known_median, last_true
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.notes import EXAMPLES, Note, counted
@@ -93,18 +93,13 @@ def _fill(influencer: Influencer, history: Floats, ahead: Floats, periods: int) 
     if not (unknown := np.isnan(ahead)).any():
         return
     by_date = influencer.kind == "category" or is_flag(influencer, periods)
-    last = history[np.arange(len(history)), last_true(~np.isnan(history))]
-    base = np.zeros(len(history), np.float32) if by_date else last
-    for date in np.flatnonzero(unknown.any(axis=0)):
-        others = (ahead[:, date] - base)[influencer.rows]
-        others = others[~np.isnan(others)]
-        if not len(others):
-            typical = np.nan if by_date else 0.0
-        elif influencer.kind == "category":
-            typical = float(np.bincount(others.astype(np.int64)).argmax())
-        else:
-            typical = float(np.median(others))
-        ahead[unknown[:, date], date] = base[unknown[:, date]] + typical
+    base = np.zeros(len(history)) if by_date else history[np.arange(len(history)), last_true(~np.isnan(history))]
+    others = (ahead - base[:, None])[influencer.rows].T
+    typical = known_median(others, np.nan if by_date else 0)
+    if influencer.kind == "category":
+        counts = np.array([(others == code).sum(axis=1) for code in range(len(influencer.categories))])
+        typical = np.where(counts.any(axis=0), counts.argmax(axis=0), np.nan)
+    np.copyto(ahead, base[:, None] + typical, "same_kind", unknown)
 
 
 def _is_copy(one: Influencer, other: Influencer, periods: int) -> bool:

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 
 from storecast.core.arrays import Floats, Ints
 
-SHRINKAGE = 0.3  # the share of each variance that is left on the diagonal
+SHRINKAGE = 0.9  # the share of each variance that is left on the diagonal
 DENSE_TOTALS = 3000
 
 

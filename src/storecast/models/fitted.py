@@ -113,8 +113,7 @@ class FittedModel:
         if self.learnt and self.new.any():
             from storecast.models.newcomers import follow_like
 
-            means = self.learnt.predict(_take(panel, self.modelled)).mean
-            others, followed = follow_like(panel, self.modelled, means, self.new, self.flat)
+            others, followed = follow_like(panel, self.modelled, self.learnt, self.new, self.flat)
         unsold = self.new.copy()
         unsold[self.new] = np.isnan(panel.sales[self.new]).all(axis=1)
         short = f"under {FEWEST_PERIODS} {panel.calendar.step}s of sales, so the forecast"

@@ -3,18 +3,18 @@
 import numpy as np
 
 from storecast.cleaning.groups import FEWEST_MEMBERS
-from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean
+from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean, known_median
 from storecast.core.labels import Labels
 from storecast.core.panel import Panel
-from storecast.models.base import Normal
+from storecast.models.base import Learnt, Normal
 from storecast.models.triage import FEWEST_PERIODS, UNKNOWN_SPREAD
 
 MOST_MEMBERS = 100
 UNKNOWN_LEVEL = 0.4  # the least doubt, in logs, about the level of a series that has sold nothing
 
 
-def follow_like(panel: Panel, modelled: Mask, means: Floats, new: Mask, flat: Normal) -> tuple[Normal, Mask]:
-    """`flat` is the forecast of the series that are not modelled, and `means` that of those that are.
+def follow_like(panel: Panel, modelled: Mask, learnt: Learnt, new: Mask, flat: Normal) -> tuple[Normal, Mask]:
+    """`flat` is the forecast of the series that are not modelled, and `learnt` is about those that are.
 
     Returns it with the `new` series following their group, and which of them could.
     """
@@ -28,12 +28,15 @@ def follow_like(panel: Panel, modelled: Mask, means: Floats, new: Mask, flat: No
         return flat, followed
     groups, position = panel.labels.grouped(panel.grouping or ())[1], np.cumsum(modelled) - 1
     likely, doubt = _likely_levels(panel.labels, groups, levels, steady)
-    for group in np.unique(groups[new]):
-        like = np.flatnonzero(steady & (groups == group))
-        like = (like if len(like) >= FEWEST_MEMBERS else np.flatnonzero(steady))[:MOST_MEMBERS]
+    members = {group: np.flatnonzero(steady & (groups == group)) for group in np.unique(groups[new])}
+    likes = {group: rows if len(rows) >= FEWEST_MEMBERS else np.flatnonzero(steady) for group, rows in members.items()}
+    likes = {group: rows[:: -(-len(rows) // MOST_MEMBERS)] for group, rows in likes.items()}
+    needed = np.unique(np.concatenate(list(likes.values())))
+    means = learnt.take(position[needed]).predict(panel.take(needed)).mean
+    for group, like in likes.items():
         rows = np.flatnonzero(new & (groups == group))
-        relative = np.hstack([recent[like], means[position[like]]]) / levels[like, None]
-        shape = np.ma.median(np.ma.masked_invalid(relative), axis=0).filled(1)
+        relative = np.hstack([recent[like], means[np.searchsorted(needed, like)]]) / levels[like, None]
+        shape = known_median(relative.T, 1)
         past, ahead = shape[: recent.shape[1]], shape[recent.shape[1] :]
         unsold, places = np.isnan(panel.sales[rows]).all(axis=1), (np.cumsum(~modelled) - 1)[rows]
         # The flat forecast's level, which a keying error does not move, out of the season in which it was seen.

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from storecast.core.arrays import Floats, Ints, divide, known_mean, sum_rows
-from storecast.core.distributions import Dependence, standardised_shocks
+from storecast.core.distributions import SHOCKS, Dependence, standardised_shocks
 from storecast.core.errors import InputError
 from storecast.core.panel import Panel
 from storecast.core.plans import is_flag
@@ -29,9 +29,16 @@ class LearntTopDown(Learnt):
 
     def predict(self, panel: Panel) -> Normal:
         totals = self.totals.predict(panel)
-        spread = np.diff(totals.at(slice(None), np.array([[[-1.0, 1.0]]])))[..., 0] / 2
-        spread = np.hypot(spread * self.shares, totals.mean * self.share_spread)
-        return Normal(totals.mean * self.shares, spread, self.dependence)
+        of_total = self.shares * np.diff(totals.at(slice(None), np.array([[[-1.0, 1.0]]])))[..., 0] / 2
+        spread = np.hypot(of_total, totals.mean * self.share_spread)
+        common = divide((of_total**2).sum(axis=1), (spread**2).sum(axis=1), 0)[:, None]
+        theirs = totals.dependence or self.dependence
+        shocks = np.sqrt(common) * theirs.shocks + np.sqrt(1 - common) * self.dependence.shocks
+        shocks /= np.maximum(np.sqrt((shocks**2).sum(axis=1, keepdims=True)), 1)
+        persistence = common * theirs.persistence + (1 - common) * self.dependence.persistence
+        return Normal(
+            totals.mean * self.shares, spread, Dependence(shocks.astype(np.float32), persistence.astype(np.float32))
+        )
 
 
 class TopDown(Model):
@@ -102,4 +109,4 @@ def _shares(panel: Panel, totals: Floats, groups: Ints, horizon: int) -> tuple[F
 
     errors = (divide(sales, whole) - now[:, None])[:, -2 * recent :]
     spread = np.sqrt(known_mean(errors**2, 0)[:, None] * (1 + np.arange(horizon) / (2 * recent)))
-    return shares, spread, np.diff(sales[:, -65:])
+    return shares, spread, np.diff(divide(sales, whole)[:, -SHOCKS - 1 :])

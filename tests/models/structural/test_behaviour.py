@@ -49,7 +49,9 @@ def test_a_keying_error_in_a_short_history_changes_nothing(seed, periods):
     sales = 100 * noise(periods, seed=seed)
     for place in (0, periods // 2, periods - 1):
         spoilt = np.where(np.arange(periods) == place, 1000 * sales, sales)
-        assert mean(frame(spoilt), 52) == pytest.approx(mean(frame(sales), 52), rel=0.06)
+        unknown = np.where(np.arange(periods) == place, np.nan, sales)
+        without = sc.forecast(chain([unknown, np.ones(periods)]), 52).mean[0]
+        assert mean(frame(spoilt), 52) == pytest.approx(without, rel=0.03)
 
 
 @seeds

@@ -11,7 +11,7 @@ from storecast.core.threads import map_blocks
 from storecast.models.structural.design import build_design
 from storecast.models.structural.effects import Effects
 from storecast.models.structural.learnt import LearntStructural, Pool
-from storecast.models.structural.pooling import group_priors, pool_groups
+from storecast.models.structural.pooling import group_priors, pool_groups, with_common_errors
 from storecast.models.structural.projection import project
 from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import scale_panel
@@ -31,7 +31,7 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
     regression = Regression.of(panel.calendar, design, scaled.z, effects, model.plain)
     if not model.plain:
         pool = pool or pool_groups(panel, scaled, effects, regression)
-    group_of, group_means = group_priors(pool, panel, regression)
+    group_of, group_means, absorbed = group_priors(pool, panel, regression)
     shapes = regression.shapes(group_means, design.country_of[np.unique(group_of, return_index=True)[1]])
     length = panel.periods + horizon
 
@@ -70,5 +70,7 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
         variance=variance,
         cross=cross,
         covariance=covariance,
-        dependence=Dependence(shocks, persistence.astype(np.float32)),
+        dependence=Dependence(
+            with_common_errors(shocks, group_of, absorbed) if pool else shocks, persistence.astype(np.float32)
+        ),
     )

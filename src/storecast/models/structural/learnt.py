@@ -20,6 +20,7 @@ class Pool:
     groups: tuple[tuple[str, ...], ...]  # each one's country, and its values of the grouping unless it is all of it
     names: tuple[tuple[str, ...], ...]  # of each one's coefficients
     means: Floats  # (groups, coefficients)
+    absorbed: Floats  # (groups,): the share of the average series' noise that its coefficients took up
 
 
 @dataclass(frozen=True, eq=False)

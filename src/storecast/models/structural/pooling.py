@@ -3,7 +3,7 @@
 import numpy as np
 
 from storecast.cleaning.groups import FEWEST_MEMBERS, choose_grouping
-from storecast.core.arrays import Floats, Ints
+from storecast.core.arrays import Floats, Ints, divide, sum_rows
 from storecast.core.compiled import kernel
 from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel
@@ -15,6 +15,8 @@ from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import Scaled
 from storecast.models.structural.solution import Series, Solution
 
+MOST_ABSORBED = 0.8
+COMMON_GROWTH = 1.4  # errors many periods ahead are more alike than those one period ahead
 MOST_MEMBERS = 100  # more would add little to an average
 ROUNDS = 4  # of alternating between the members' levels and their shape
 
@@ -49,26 +51,48 @@ def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regr
         count, zero = len(shapes), np.zeros((len(shapes), len(regression.first_variance)))
         series = Series(shapes, np.zeros(count), columns, countries[block], zero, np.zeros(shapes.shape))
         # A peak in the average is one that most of the members had.
-        return Solution(regression, series, screened=False).posterior.mean[:, : zero.shape[1]]
+        solution = Solution(regression, series, screened=False)
+        absorbed = solution.posterior.freedom / solution.batch.weight.sum(axis=1)
+        return np.column_stack([solution.posterior.mean[:, : zero.shape[1]], absorbed])
 
-    means = np.concatenate(map_blocks(fit_groups, len(samples), max(3000 // (length * (1 + regression.effects)), 1)))
+    means = np.concatenate(map_blocks(fit_groups, len(samples), max(6000 // (length * (1 + regression.effects)), 1)))
+    means, absorbed = means[:, :-1].copy(), means[:, -1].copy()
     means[:, regression.effects : regression.own + 2] = 0  # shifts, level and slope are each series' own
-    return Pool(grouping, tuple(members), tuple(regression.names[country] for country in countries), means)
+    return Pool(grouping, tuple(members), tuple(regression.names[country] for country in countries), means, absorbed)
 
 
-def group_priors(pool: Pool | None, panel: Panel, regression: Regression) -> tuple[Ints, Floats]:
-    """The group of each series, and the prior mean of each group's coefficients, which is 0 where the pool has none."""
+def group_priors(pool: Pool | None, panel: Panel, regression: Regression) -> tuple[Ints, Floats, Floats]:
+    """The group of each series, and each group's prior means and absorbed share, which are 0 where the pool has none."""
     identities, group_of = _groups(panel, pool.grouping if pool else ())
     means = np.zeros((len(identities), len(regression.first_variance)))
+    absorbed = np.zeros(len(identities))
     if pool is None:
-        return group_of, means
+        return group_of, means, absorbed
     row_of = {identity: row for row, identity in enumerate(pool.groups)}
     countries = regression.design.country_of[np.unique(group_of, return_index=True)[1]]
-    for mean, identity, country in zip(means, identities, countries, strict=True):
+    for group, (identity, country) in enumerate(zip(identities, countries, strict=True)):
         if (row := row_of.get(identity, row_of.get(identity[:1]))) is not None:
             pooled = dict(zip(pool.names[row], pool.means[row].tolist(), strict=True))
-            mean[:] = [pooled.get(name, 0.0) for name in regression.names[country]]
-    return group_of, means
+            means[group] = [pooled.get(name, 0.0) for name in regression.names[country]]
+            absorbed[group] = pool.absorbed[row]
+    return group_of, means, absorbed
+
+
+def with_common_errors(shocks: Floats, group_of: Ints, absorbed: Floats) -> Floats:
+    """Shocks with their group's share as large as it will be ahead.
+
+    The fit took a share h of each group's common noise into its season. That much is missing from the errors so far,
+    and will come back as errors next year: their variance grows by (1 + h)/(1 - h).
+    """
+    members, squares = np.bincount(group_of), np.einsum("st,st->s", shocks, shocks)
+    sums = sum_rows(shocks, group_of, len(absorbed))
+    # The part of a group's sum that is truly common, as against what independent errors would add up to.
+    real = (1 - divide(np.bincount(group_of, squares), (sums**2).sum(axis=1), 1)).clip(0) * (members >= FEWEST_MEMBERS)
+    share = np.minimum(absorbed, MOST_ABSORBED)
+    added = sums * (real * (np.sqrt((1 + share) / (1 - share)) * COMMON_GROWTH - 1) / members)[:, None]
+    grown = shocks + added.astype(np.float32)[group_of]
+    grown *= np.sqrt(divide(squares, np.einsum("st,st->s", grown, grown), 0))[:, None]
+    return grown
 
 
 def _groups(panel: Panel, grouping: tuple[str, ...]) -> tuple[list[tuple[str, ...]], Ints]:
