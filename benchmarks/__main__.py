@@ -4,12 +4,24 @@ import argparse
 import os
 import platform
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import accuracy, fitting, formats, reading, scale, startup
 from benchmarks.track import Track
 
-RACES = {each.__name__.rpartition(".")[2]: each.race for each in (accuracy, fitting, scale, startup, reading, formats)}
+RACES = [
+    "accuracy",
+    "fitting",
+    "scale",
+    "startup",
+    "reading",
+    "formats",
+    "reconstruction",
+    "troubles",
+    "cleaning",
+    "totals",
+    "mint",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the folder with tasks.toml, data/, yardstick.py and make_chain.py")
@@ -25,5 +37,6 @@ print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_ve
 with tempfile.TemporaryDirectory() as scratch:
     track = Track(arguments.data.absolute(), arguments.peers.absolute(), Path(scratch))
     for name in arguments.races or RACES:
-        print(f"\n## {name}\n\n{RACES[name].__doc__}\n", flush=True)
-        RACES[name](track)
+        race = import_module(f"benchmarks.{name}").race
+        print(f"\n## {name}\n\n{race.__doc__}\n", flush=True)
+        race(track)

@@ -53,7 +53,7 @@ def test_mint_agrees_with_the_textbook_formula(monkeypatch, dense):
     correlation = (1 - reconciling.SHRINKAGE) * shocks @ shocks.T
     np.fill_diagonal(correlation, 1)
     for step in range(2):
-        weighted = stacked.T @ np.linalg.inv(correlation * np.outer(spreads[:, step], spreads[:, step]))
+        weighted = stacked.T @ np.linalg.inv(correlation * np.outer(spreads.mean(axis=1), spreads.mean(axis=1)))
         assert_allclose(found[:, step], np.linalg.solve(weighted @ stacked, weighted @ means[:, step]), atol=1e-6)
 
 

@@ -7,14 +7,15 @@ import numpy as np
 
 from storecast.cleaning.groups import FEWEST_MEMBERS, Logs, curves
 from storecast.cleaning.record import Disruption
-from storecast.cleaning.stretches import find_stretches
-from storecast.core.arrays import Dates, Floats, Ints, known_mean
+from storecast.cleaning.stretches import DEEP, find_stretches
+from storecast.core.arrays import Dates, Floats, Ints, known_mean, known_median
 from storecast.core.compiled import kernel
 from storecast.core.holidays import easters, public_holidays
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
 
 MEMBERS = 15  # that make a group's curve
+ALIKE = 0.8
 MOST_MEMBERS = 0.8  # from this share of a group on, the whole of it is taken to be disrupted
 
 
@@ -41,7 +42,7 @@ def detect(panel: Panel, logs: Logs) -> list[Disruption]:
         whole_shops = len(names) == 1 and names[0] in (key.name for key in panel.labels.keys)
         for group, start, stop, depth in _stretches(shapes, year, widest=not names):
             rows = members[group]
-            if covered[rows, start:stop].mean() > 0.6 or not steady[rows].any():
+            if covered[rows, start:stop].mean() > 0.6 or 2 * steady[rows].sum() < len(rows):
                 continue
             hit = rows if whole_shops else rows[_took_part(z[rows], start, stop, depth, year)]
             bounds = lead + week * start, lead + week * stop
@@ -76,15 +77,20 @@ def _stretches(shapes: Floats, year: float, widest: bool) -> Iterator[tuple[int,
 
     def search(curves: Floats, unseen_too: bool) -> Floats:
         def block(rows: slice) -> Floats:
-            return find_stretches(curves[rows], year, shortest, unseen_too) + np.array([rows.start, 0, 0, 0])
+            found = find_stretches(curves[rows], year, shortest, unseen_too)
+            found[:, 0] += rows.start
+            return found
 
         return np.concatenate(map_blocks(block, len(curves), 200))
 
     found = search(shapes, widest)
     if len(shapes) >= FEWEST_MEMBERS and shapes.shape[1] < 2 * year:
         typical = curves(shapes, -np.arange(len(shapes)) % 7.0, np.zeros(len(shapes), np.int64), 61)
-        relative = search(shapes - typical, True)
-        found = np.concatenate([relative[relative[:, 3] < 0], found])
+        # Stores resemble each other, and departments do not.
+        moves, own_moves = (known_median(np.abs(np.diff(each)), 0) for each in (shapes, shapes - typical))
+        if np.median(own_moves) < ALIKE * np.median(moves):
+            relative = search(shapes - typical, True)
+            found = np.concatenate([relative[relative[:, 3] < 0], found])
     for group, start, stop, depth in found.tolist():
         yield int(group), int(start), int(stop), depth
 
@@ -154,10 +160,10 @@ def _explained(panel: Panel, disruption: Disruption) -> bool:
             return True
     first, last = (moment.astype("M8[D]") for moment in panel.calendar.edges(start, stop)[[0, -1]])
     days = np.arange(first, last)
-    if disruption.depth < 0 and len(days) > 15:
-        return False
     month, day = days.astype("M8[M]").astype(np.int64) % 12 + 1, (days - days.astype("M8[M]")).astype(np.int64) + 1
     christmas = (month == 12) | ((month == 11) & (day >= 20)) | ((month == 1) & (day <= 6))
+    if disruption.depth < 0 and len(days) > 15:
+        return bool(disruption.depth > -DEEP and christmas.mean() > 0.25)
     if christmas.any() or len(days) > 62:
         return bool(christmas.any())
     near = np.concatenate(_moving_holidays(panel, rows, first, last))

@@ -133,7 +133,8 @@ class Features:
         self.centred, known = np.nan_to_num(logs.z - mean[:, None].astype(np.float32)), ~np.isnan(logs.z)
         deviation = np.sqrt(divide(np.einsum("st,st->s", self.centred, self.centred), logs.known, 0))
         self.statistics = np.column_stack([low, high, mean, deviation, np.log(logs.size)])
-        self.groups = []  # the chosen grouping first: each series' group, and the groups' sums, counts and mean curves
+        # The chosen grouping first: each series' group, and the groups' sums, counts and mean curves.
+        self.groups: list[tuple[Ints, Floats, Floats, Curves]] = []
         groupings = [panel.grouping or (), *((label.name,) for label in panel.labels.columns[:4])]
         for names in dict.fromkeys(groupings):
             groups = panel.labels.grouped(names)[1]

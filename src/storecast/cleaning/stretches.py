@@ -49,7 +49,7 @@ def _departures(relative: Floats, year: float, scratch: Floats, out: Floats, com
             scratch[2], count = 0.0, 3
         out[t] = median(scratch, count) if relative[t] == relative[t] else np.nan
     if paired >= max(year / 2, 6):
-        return spread_of(differences, paired, True) / np.sqrt(2)
+        return spread_of(differences, paired, True) * 0.7071  # of one year, not of the difference of two
     return spread_of(relative, len(relative), True)
 
 

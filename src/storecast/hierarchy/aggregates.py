@@ -21,7 +21,7 @@ def member_weights(panel: Panel, groups: Ints) -> Floats:
 
 
 def aggregate(panel: Panel, labels: Labels, groups: Ints, weights: Floats) -> Panel:
-    """What each group would sell with all of today's members open, so that it does not jump when one opens or is shut."""
+    """What each group would sell with all of today's members open, which does not jump when one opens or shuts."""
     whole = np.bincount(groups, weights, len(labels))
     sales = _index(panel.sales, weights, groups) * whole[:, None]
     closed = np.isnan(sales) & (sum_rows(panel.closed, groups, len(labels)) > 0)

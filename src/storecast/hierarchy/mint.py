@@ -33,7 +33,12 @@ def mint(means: Floats, spreads: Floats, shocks: Floats, summing: csr_array, shr
     count, shocks = summing.shape[0], shocks.astype(np.float64) * np.sqrt(1 - shrinkage)
     alone, out = 1 - (shocks**2).sum(axis=1), means[summing.shape[0] :].copy()
     gaps = means[:count] - summing @ means[count:]
-    for step, spread in enumerate(spreads.T):
+    # W is the same for all dates up to a factor, as is usual, but for the series that stand still on some.
+    alike: dict[bytes, list[int]] = {}
+    for step, moving in enumerate(spreads.T > 0):
+        alike.setdefault(moving.tobytes(), []).append(step)
+    for steps in alike.values():
+        spread = spreads[:, steps].mean(axis=1)
         diagonal, loadings = alone * spread**2, shocks * spread[:, None]
         sparse = (summing * diagonal[count:]) @ summing.T + diags_array(diagonal[:count])
         low_rank = loadings[:count] - summing @ loadings[count:]
@@ -41,16 +46,15 @@ def mint(means: Floats, spreads: Floats, shocks: Floats, summing: csr_array, shr
         unit = np.sqrt(sparse.diagonal())
         scale = np.divide(1, unit, out=np.zeros(count), where=unit > 0)
         sparse = diags_array(scale) @ sparse @ diags_array(scale) + diags_array(np.where(unit > 0, 1e-10, 1.0))
-        right = np.column_stack([gaps[:, step], low_rank]) * scale[:, None]
-        solved = (
-            cho_solve(cho_factor(sparse.toarray()), right)
-            if count <= DENSE_TOTALS
-            else splu(sparse.tocsc()).solve(right)
-        )
+        right = np.column_stack([low_rank, gaps[:, steps]]) * scale[:, None]
+        dense = count <= DENSE_TOTALS
+        solved = cho_solve(cho_factor(sparse.toarray()), right) if dense else splu(sparse.tocsc()).solve(right)
         # Woodbury's identity brings in the low rank.
-        inner = np.linalg.solve(
-            np.eye(low_rank.shape[1]) + right[:, 1:].T @ solved[:, 1:], right[:, 1:].T @ solved[:, 0]
+        rank = low_rank.shape[1]
+        products = right[:, :rank].T @ solved
+        inner = np.linalg.solve(np.eye(rank) + products[:, :rank], products[:, rank:])
+        multipliers = (solved[:, rank:] - solved[:, :rank] @ inner) * scale[:, None]
+        out[:, steps] += diagonal[count:, None] * (summing.T @ multipliers) - loadings[count:] @ (
+            low_rank.T @ multipliers
         )
-        multipliers = (solved[:, 0] - solved[:, 1:] @ inner) * scale
-        out[:, step] += diagonal[count:] * (summing.T @ multipliers) - loadings[count:] @ (low_rank.T @ multipliers)
     return out

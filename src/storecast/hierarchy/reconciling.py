@@ -21,7 +21,8 @@ MOST_CHANGE = 2.0  # the factor by which reconciling may move a series
 def reconcile(forecast: Forecast, panel: Panel, model: Model, groupings: Sequence[tuple[str, ...]]) -> Forecast:
     """The series' forecast, each cell scaled to its MinT mean. Its sums are then the reconciled totals."""
     series = _coupled(forecast)
-    parts, memberships = [], []
+    parts: list[tuple[Floats, Floats, Floats]] = []
+    memberships = []
     for names in groupings:
         labels, groups = panel.labels.grouped(names)
         weights = member_weights(panel, groups)

@@ -28,7 +28,8 @@ class Rollup:
     @classmethod
     def of(cls, panel: Panel, horizon: int, totalling: Totalling) -> Self:
         labels, memberships = _levels(panel.labels, totalling.groupings())
-        dates, periods, begun = panel.calendar.dates(panel.periods, panel.periods + horizon), None, np.zeros(0)
+        dates, periods = panel.calendar.dates(panel.periods, panel.periods + horizon), None
+        begun: Floats = np.zeros(0)
         if totalling.per == "horizon":
             dates, periods = dates[:1], np.ones((1, horizon))
         elif long := _longer(panel, totalling):
@@ -43,7 +44,7 @@ class Rollup:
         return cls(labels, memberships, dates, periods, begun[-panel.periods :], totalling.seed)
 
     def forecast(self, forecast: Forecast, made: Floats | None = None, scored: Mask | None = None) -> Forecast:
-        """`made` is what each series has sold in the first period already. Sums leave out cells that are not `scored`."""
+        """`made` is what each series has already sold in the first period. Sums take only `scored` cells."""
         series = forecast.distribution
         counted = series if scored is None else Scaled(series, scored.astype(np.float64))
         periods = np.eye(len(forecast.dates)) if self.periods is None else self.periods

@@ -38,7 +38,7 @@ def follow_like(panel: Panel, modelled: Mask, learnt: Learnt, new: Mask, flat: N
         relative = np.hstack([recent[like], means[np.searchsorted(needed, like)]]) / levels[like, None]
         shape = known_median(relative.T, 1)
         past, ahead = shape[: recent.shape[1]], shape[recent.shape[1] :]
-        unsold, places = np.isnan(panel.sales[rows]).all(axis=1), (np.cumsum(~modelled) - 1)[rows]
+        unsold, places = (~np.isnan(panel.sales[rows])).sum(axis=1) == 0, (np.cumsum(~modelled) - 1)[rows]
         # The flat forecast's level, which a keying error does not move, out of the season in which it was seen.
         season = known_mean(np.where(np.isnan(recent[rows]), np.nan, past))
         level = np.where(unsold, likely[rows], divide(flat.mean[places, 0], season))

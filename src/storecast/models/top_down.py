@@ -89,7 +89,8 @@ def _shares(panel: Panel, totals: Floats, groups: Ints, horizon: int) -> tuple[F
         return divide(np.nansum(sales[:, window], axis=1), np.nansum(whole[:, window], axis=1))
 
     def factor(top: Floats, bottom: Floats) -> Floats:
-        return np.log(divide(top, bottom).clip(0.2, 5))
+        logs: Floats = np.log(divide(top, bottom).clip(0.2, 5))
+        return logs
 
     usual = np.nan_to_num(share(0, periods))
     now = np.where(np.isnan(latest := share(periods - recent, periods)), usual, latest)

@@ -62,7 +62,7 @@ def pool_groups(panel: Panel, scaled: Scaled, effects: Effects, regression: Regr
 
 
 def group_priors(pool: Pool | None, panel: Panel, regression: Regression) -> tuple[Ints, Floats, Floats]:
-    """The group of each series, and each group's prior means and absorbed share, which are 0 where the pool has none."""
+    """The group of each series, and each group's prior means and absorbed share: 0 where the pool has none."""
     identities, group_of = _groups(panel, pool.grouping if pool else ())
     means = np.zeros((len(identities), len(regression.first_variance)))
     absorbed = np.zeros(len(identities))
@@ -90,7 +90,7 @@ def with_common_errors(shocks: Floats, group_of: Ints, absorbed: Floats) -> Floa
     real = (1 - divide(np.bincount(group_of, squares), (sums**2).sum(axis=1), 1)).clip(0) * (members >= FEWEST_MEMBERS)
     share = np.minimum(absorbed, MOST_ABSORBED)
     added = sums * (real * (np.sqrt((1 + share) / (1 - share)) * COMMON_GROWTH - 1) / members)[:, None]
-    grown = shocks + added.astype(np.float32)[group_of]
+    grown: Floats = shocks + added.astype(np.float32)[group_of]
     grown *= np.sqrt(divide(squares, np.einsum("st,st->s", grown, grown), 0))[:, None]
     return grown
 

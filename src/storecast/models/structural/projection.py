@@ -14,7 +14,7 @@ USUAL_GROWTH = 0.15  # a year
 USUAL_WANDER, LUMPY_WANDER = 0.07, 0.003  # the level's variance a period, over the noise's
 FEWEST_FOR_A_SLOPE = 8
 BEND_DOUBT = 40.0  # a new slope is half believed at this squared t-statistic
-LASTING_SEASON = 0.3
+LASTING_SEASON = 0.7
 BEND_SHARE = 0.25  # of the variance of bends to come; the filter's wandering level stands for the rest
 
 
@@ -71,7 +71,7 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
     trend = standing.drift_variance[:, None] * steps**2 + BEND_SHARE * bends[:, None] * np.cumsum(steps**2)
     variance = standing.variance / (1 - absorbed) + trend + posterior.variance
     # Errors in the season last for some periods, and so do those of the AR term; a walk stands in for both.
-    echo = np.minimum(3 * solution.correlation / (1 - solution.correlation) / max(horizon, 8), 0.5)[:, None]
+    echo = np.minimum(2.5 * solution.correlation / (1 - solution.correlation) / max(horizon, 8), 0.5)[:, None]
     lasting = (standing.lasting + echo * (standing.variance - standing.lasting)) / (1 - absorbed)
     persistence = (lasting + trend + LASTING_SEASON * posterior.variance) / variance
     return Projection(centre, variance, np.minimum(persistence, 1), standardised_shocks(standing.errors))
