@@ -12,7 +12,9 @@ ROOT = Path(__file__).parent.parent
 BLOCKS = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/models.md", "docs/cleaning.md", "docs/totals.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/getting-started.md", "docs/models.md", "docs/cleaning.md", "docs/totals.md"]
+)
 def test_the_examples_of_a_page_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     examples = [(kind, code) for kind, code in BLOCKS.findall((ROOT / page).read_text()) if "make " not in code]

@@ -247,3 +247,36 @@ def test_a_store_that_is_only_in_the_plan_is_forecast_from_its_like_from_its_fir
         assert (result.mean[-2:, :3] == 0).all()
         assert_allclose(result.mean[-2:, 3:], 400 * shape[:, 133:], rtol=0.15)
         assert (result.quantiles([0.1])[-2:, 3:, 0] < 0.5 * result.mean[-2:, 3:]).all()
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 10, 100])
+def test_a_mistyped_price_leaves_the_price_effect(factor):
+    price = np.r_[np.random.default_rng(1).choice([1.6, 2, 2.4], 156), 1.6, 2.4]
+    truth = 400 / price**2
+    price[70] *= factor
+    result = sc.forecast(frame(np.r_[truth[:-2] * noise(156), np.nan, np.nan], price=price), 2, influencers="price")
+    assert_allclose(result.mean[0], truth[-2:], rtol=0.06)
+    assert "influencer_typos" in kinds(result)
+
+
+def test_an_event_in_half_of_the_stores_is_no_disruption():
+    sales = 100 * noise((4, 36))
+    sales[:2, [7, 18, 28]] *= 0.3
+    months = ["2022-06", "2023-05", "2024-03", "2025-02"]
+    events = pl.DataFrame({"name": "works", "start": months * 2, "store": ["s00"] * 4 + ["s01"] * 4})
+    result = sc.forecast(chain(sales, "month", date(2021, 11, 1)), 4, events=events)
+    assert_allclose(result.mean[:, 3], [30, 30, 100, 100], rtol=0.2)
+
+
+def test_each_store_is_listed_with_its_own_fall():
+    sales = stores(6)[1]
+    sales[:3, 100:108] *= 0.2
+    assert_allclose(sc.clean(chain(sales)).detected.to_polars()["change"], [-0.8] * 3, atol=0.05)
+
+
+def test_an_empty_list_of_disruptions_means_that_there_were_none(tmp_path):
+    sales = stores()[1]
+    sc.clean(chain(sales)).detected.write(tmp_path / "none.csv")
+    sales[:, 100:108] *= 0.2
+    assert changed(sc.clean(chain(sales), disruptions=tmp_path / "none.csv"), DISRUPTION) == []
+    assert "span_none" in kinds(sc.forecast(chain(sales), 2, events=tmp_path / "none.csv"))

@@ -132,6 +132,7 @@ def test_bad_input_exits_with_2_names_its_cause_and_writes_nothing(run, folder, 
     before = (folder / "sales.csv").read_bytes()
     message = run(f"{command} --out out.csv", status=2).err
     assert message.startswith("error: ")
+    assert "pydantic" not in message
     assert all(word in message for word in words), message
     assert [path.name for path in folder.iterdir()] == ["sales.csv"]
     assert (folder / "sales.csv").read_bytes() == before

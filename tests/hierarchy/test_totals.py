@@ -112,3 +112,19 @@ def test_top_down_shares_follow_the_season():
 def test_a_forecast_with_totals_cannot_be_summed_again():
     with pytest.raises(sc.InputError, match="count twice"):
         sc.forecast(departments(), 2, totals="all", **OPTIONS).sum([])
+
+
+def test_a_month_counts_what_was_sold_in_a_stockout_and_no_more():
+    empty = 1 * (np.arange(659) >= 649)  # 11 to 20 October
+    table = frame(100 - 90 * empty, "day", date(2023, 1, 1), empty=empty)
+    assert_allclose(sc.forecast(table, 11, stockout="empty", per="month").mean, [[1000 + 100 + 1100]])
+
+
+@pytest.mark.parametrize("per", ["month", "quarter", "year"])
+def test_a_week_that_straddles_two_periods_leaves_nothing_out(per):
+    assert "partial" not in kinds(sc.forecast(frame(100 * noise(120)), 8, per=per))
+
+
+def test_a_backtest_of_totals_can_be_split_by_an_attribute():
+    scores = sc.backtest(departments(), "seasonal-naive", 4, totals="store", by="country", **OPTIONS).to_polars()
+    assert set(scores.select("level", "country").rows()) == {(a, b) for a in ("series", "store") for b in "01"}

@@ -206,3 +206,45 @@ def test_files_beside_the_sales_may_be_spelt_in_their_own_way(tmp_path, read):
     assert np.flatnonzero(panel.influencers[1].values(0, 12)[0]).tolist() == [4]
     assert np.argwhere(panel.disruptions.values(0, 12)).tolist() == [[1, 1]]
     assert "guessed" in kinds(panel)
+
+
+def test_exports_that_overlap_count_once_whatever_their_names(tmp_path):
+    table = TABLE.rename({"store": "plant", "sales": "Income"}).sort("date")
+    table[:20].write_csv(tmp_path / "2020.csv")
+    table.write_csv(tmp_path / "2021.csv")
+    check(sc.read(tmp_path))
+
+
+def test_a_file_that_names_its_sales_otherwise_is_not_passed_over(tmp_path):
+    TABLE[:12].write_csv(tmp_path / "a.csv")
+    TABLE[12:].rename({"sales": "Revenue"}).write_csv(tmp_path / "b.csv")
+    with pytest.raises(sc.InputError, match=r"b\.csv has no column sales"):
+        sc.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("Event Name,Start Date,End Date\nfair,2021-01-04,2021-01-13\n\nfrom the council\n", 10),
+        ("name,date_from,date_to\nfair,2021-01,2021-02\n", 56),
+        ("name,starts,finish\nfair,2021-W02,2021-W03\n", 14),
+        ("holiday,ds\nfair,2021-01-06\n", 1),
+    ],
+)
+def test_an_event_lasts_as_long_as_its_file_says(tmp_path, text, days):
+    (tmp_path / "events.csv").write_text(text)
+    assert 7 * sc.read(TABLE, events=tmp_path / "events.csv").influencers[0].table.sum() == pytest.approx(days)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,start,end\na,2021-01-04,2021-01-05\nb,2021-02-31,2021-03-10\n", "row 3.*2021-02-31"),
+        ("name,start,end\na,2021-01-04,2204-01-05\n", "row 2.*5 years"),
+        ("name,start,end,shop\na,2021-01-04,2021-01-05,s00\n", "Did you mean store"),
+    ],
+)
+def test_a_faulty_event_is_an_error(tmp_path, text, message):
+    (tmp_path / "events.csv").write_text(text)
+    with pytest.raises(sc.InputError, match=message):
+        sc.read(TABLE, events=tmp_path / "events.csv")

@@ -259,3 +259,41 @@ def test_names_that_look_the_same_are_one_series(read):
     names = ["Köln Süd", "Köln\xa0Süd", "Ko\u0308ln Süd", " Köln  Süd"]
     panel = read("store,date,sales\n" + "".join(f"{name},{day},1\n" for name, day in zip(names, dates(4), strict=True)))
     assert panel.sales.tolist() == [[1] * 4]
+
+
+def test_summing_over_a_key_skips_its_total_and_does_not_take_an_unknown_part_for_zero():
+    sales = np.array([[90.0] * 30, [10] * 30, [100] * 30])
+    sales[1, 5], sales[0, -2:] = np.nan, np.nan
+    table = chain(sales).with_columns(dept=np.repeat(["x", "y", "Total"], 30), store=pl.lit("a"))
+    assert_allclose(sc.read(table, keys="store").sales, [[100] * 28 + [np.nan] * 2])
+
+
+def test_a_dated_footer_is_no_series(read):
+    assert_allclose(read(chain(SALES).write_csv() + f"2021-05-17,{SALES.sum():.2f},Total\n").sales, SALES)
+
+
+def test_a_basket_measure_does_not_make_pasted_rows_transactions(read):
+    table = chain(SALES).with_columns(basket=pl.col("sales") / 7, avg_ticket=3)
+    assert_allclose(read(table.write_csv() + table[-30:].write_csv(include_header=False)).sales, SALES)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["CA", "NY", "TX"], ["Premium", "Standard", "Value"], ["Bay Area", "Boston", "Texas"], ["DK", "NO", "Outlet"]],
+)
+def test_a_series_is_not_lost_for_its_name(names):
+    assert_allclose(
+        sc.read(pl.DataFrame({"date": dates(20), **dict(zip(names, SALES, strict=False))})).sales, SALES[:3]
+    )
+
+
+def test_where_holds_for_the_plan_too_whatever_its_case():
+    table = chain(SALES, promo=np.arange(20) % 2)
+    plan = table.select(pl.col("store").str.to_uppercase(), date=pl.lit(dates(21)[20]), promo=1).unique()
+    panel = sc.read(table, where="store=s01", influencers="promo", future=plan)
+    assert (panel.labels.identities(), panel.influencers[0].values(20, 21).tolist()) == ([("s01",)], [[1]])
+
+
+def test_a_format_with_an_offset_takes_the_time_zone(read):
+    text = "when,sales\n01012024 08+0000,1\n01012024 09+0000,2\n"
+    assert read(text, date_format="%d%m%Y %H%z", time_zone="Asia/Tokyo").calendar.date(0) == "2024-01-01 17:00"

@@ -44,15 +44,16 @@ def detect(panel: Panel, logs: Logs) -> list[Disruption]:
             rows = members[group]
             if covered[rows, start:stop].mean() > 0.6 or 2 * steady[rows].sum() < len(rows):
                 continue
-            hit = rows if whole_shops else rows[_took_part(z[rows], start, stop, depth, year)]
+            own = np.full(len(rows), depth) if whole_shops else _depths(z[rows], start, stop, year)
+            hit, own = rows[took_part := ~(own / depth < 0.3)], np.nan_to_num(own[took_part], nan=depth)
             bounds = lead + week * start, lead + week * stop
             bounds = bounds if week == 1 else _exact(logs.z[rows[:50]], *bounds, week, depth)
             disruption = Disruption(names, rows, *bounds, depth)
-            if not len(hit) or _explained(panel, disruption):
+            if not len(hit) or _explained(panel, replace(disruption, rows=hit)):
                 continue
             if len(hit) < MOST_MEMBERS * len(rows):
                 keys = tuple(key.name for key in panel.labels.keys)
-                found += [replace(disruption, names=keys, rows=hit[i : i + 1]) for i in range(len(hit))]
+                found += [Disruption(keys, hit[i : i + 1], *bounds, float(own[i])) for i in range(len(hit))]
                 covered[hit, start:stop] = True
             else:
                 found.append(disruption)
@@ -115,8 +116,8 @@ def _weekly(z: Floats, lead: int, week: int) -> Floats:
     return out
 
 
-def _took_part(z: Floats, start: int, stop: int, depth: float, year: float) -> Ints:
-    """The members that moved with the group, by their level in the stretch, beside its sides, beside other years'."""
+def _depths(z: Floats, start: int, stop: int, year: float) -> Floats:
+    """How far each member moved, by its level in the stretch, beside its sides, beside other years'."""
     flank = max(stop - start, 3)
 
     def contrast(shift: int) -> Floats:
@@ -125,7 +126,7 @@ def _took_part(z: Floats, start: int, stop: int, depth: float, year: float) -> I
         return known_mean(z[:, first:last]) - known_mean(sides)
 
     usual = known_mean(np.column_stack([contrast(round(years * year)) for years in (-2, -1, 1, 2)]), 0)
-    return np.flatnonzero(~((contrast(0) - usual) / depth < 0.3))
+    return contrast(0) - usual
 
 
 def _exact(z: Floats, start: int, stop: int, week: int, depth: float) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from storecast.cleaning.groups import FEWEST_MEMBERS, choose_grouping, curves, l
 from storecast.cleaning.outliers import robust_outliers, sigma_outliers
 from storecast.cleaning.record import Disruption
 from storecast.cleaning.settings import Cleaning
+from storecast.cleaning.typos import without_typos
 from storecast.core.arrays import Mask
 from storecast.core.notes import EXAMPLES, Note, counted
 from storecast.core.panel import Panel
@@ -25,6 +26,8 @@ class Faults:
 
 
 def find_faults(panel: Panel, cleaning: Cleaning) -> Faults:
+    influencers, typos = (panel.influencers, ()) if cleaning.outliers == "none" else without_typos(panel)
+    panel = replace(panel, influencers=influencers)
     disrupted, logged = np.zeros(panel.sales.shape, bool), logs(panel.sales)
     if panel.disruptions:
         disrupted |= (panel.disruptions.window(0, panel.periods) > 0)[panel.disruptions.rows]
@@ -50,7 +53,7 @@ def find_faults(panel: Panel, cleaning: Cleaning) -> Faults:
     if (faulty := outliers | disrupted).any():
         sales = sales.copy()
         sales[faulty] = np.nan
-    notes = (*_outlier_notes(panel, outliers), *_disruption_notes(panel, detected))
+    notes = (*typos, *_outlier_notes(panel, outliers), *_disruption_notes(panel, detected))
     return Faults(replace(panel, sales=sales, grouping=grouping), outliers, disrupted, detected, notes)
 
 

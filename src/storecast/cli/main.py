@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
+from pydantic import ValidationError
 
 from storecast import __version__
 from storecast.api.config import read_config
@@ -148,7 +149,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
-        say("error", getattr(error, "exception_message", None) or error)
+        say("error", _cause(error))
         return BAD_INPUT
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -169,6 +170,14 @@ def run() -> None:
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+def _cause(error: Exception) -> object:
+    """A setting's own message, out of the two libraries' wrappings."""
+    if isinstance(error.__cause__, ValidationError):
+        fault = error.__cause__.errors()[0]
+        return fault.get("ctx", {}).get("error") or fault["msg"]
+    return error
 
 
 def _prepare(

@@ -84,6 +84,8 @@ def _asleep(panel: Panel, busy: Mask, horizon: int) -> Mask:
     awake, breaks = (begun & ~asleep).sum(axis=1), (asleep[:, 1:] & ~asleep[:, :-1]).sum(axis=1)
     steady = busy.sum(axis=1) >= {"hour": 0.15, "day": 0.5}.get(panel.calendar.step, 0.8) * awake
     sleepers = twice & regular & steady & (awake >= shortest * (breaks + 1)) & (breaks <= 1.5 * periods / year + 1)
+    # A history that begins in the off season begins with zeros.
+    asleep[:, :-year] |= (~begun & (panel.sales[rows] == 0))[:, :-year] & asleep[:, year:]
     out[rows[sleepers], :periods] = asleep[sleepers]
     out[rows[sleepers], periods:] = asleep[sleepers][:, periods - year + np.arange(horizon) % year]
     return out

@@ -90,6 +90,9 @@ def coarsen(panel: Panel, calendar: Calendar) -> Panel:
         (complete & (known < 1 - 1e-9)).any(axis=1),
         f"some {step}s lack a few {short.step}s, which were estimated from the rest",
     )
+    if first:
+        message = f"the sales begin within the {step} of {calendar.date(0)}, so that {step} is left out"
+        notes += (Note("incomplete_first", message),)
     if stop < count:
         message = f"the {step} of {calendar.date(stop)} is incomplete, so it is the first of the horizon"
         notes += (Note("incomplete", message),)
@@ -100,6 +103,7 @@ def coarsen(panel: Panel, calendar: Calendar) -> Panel:
         sales=sales[:, first:stop],
         closed=closed[:, first:stop],
         influencers=tuple(coarse_influencer(each, short, calendar) for each in panel.influencers),
+        sold_out=None,
         disruptions=panel.disruptions and coarse_influencer(panel.disruptions, short, calendar),
         opening=panel.opening and _opened(coarse_influencer(panel.opening, short, calendar)),
     ).noting(*notes)

@@ -16,7 +16,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 
 
 # Numba notices a change only in a kernel's own file. Kernels may also call into these, so they go into its name.
-_SHARED = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "robust.py")))
+_SHARED = crc32(b"".join(Path(__file__).with_name(f"{n}.py").read_bytes() for n in ("lanes", "linear", "robust")))
 
 
 def kernel(function: F) -> F:

@@ -11,6 +11,13 @@ class InputError(ValueError):
         super().__init__(f"{problem}\n  {remedy}" if remedy else problem)
 
 
+class NoRows(InputError):
+    """A table with a header at most: a fault in the sales, but a fair list of events or disruptions."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} has no rows under its header.", "Check that the export finished.")
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """The remedy for a name that is not among the choices."""
     by_spelling = {choice.casefold(): choice for choice in choices}

@@ -68,6 +68,7 @@ def merge(older: Panel, newer: Panel) -> Panel:
         newer.notes,
         older.source,
         either(older.disruptions, newer.disruptions),
+        sold_out=either(older.sold_out, newer.sold_out),
     )
 
 

@@ -19,6 +19,7 @@ class Source:
     date: tuple[str, ...] = ("date",)
     target: tuple[str, ...] = ("sales",)
     date_order: str = ""  # dmy or mdy, if it mattered
+    where: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +36,7 @@ class Panel:
     disruptions: Influencer | None = None  # as declared: the share of each period that was disrupted
     grouping: tuple[str, ...] | None = None  # the labels whose series move alike, once cleaning has chosen them
     repairs: Ints | None = None  # (series, periods), once cleaned: 0 where the sales are real
+    sold_out: Influencer | None = None  # what was sold in declared stockouts, which says nothing of demand
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -65,6 +67,7 @@ class Panel:
             influencers=tuple(influencer.take(rows) for influencer in self.influencers),
             opening=self.opening and self.opening.take(rows),
             disruptions=self.disruptions and self.disruptions.take(rows),
+            sold_out=self.sold_out and self.sold_out.take(rows),
             repairs=None if self.repairs is None else self.repairs[rows],
             country=self.country and self.country.take(rows),
         )
@@ -83,6 +86,7 @@ class Panel:
             influencers=tuple(influencer.shifted(first) for influencer in self.influencers),
             opening=self.opening and self.opening.shifted(first),
             disruptions=self.disruptions and self.disruptions.shifted(first),
+            sold_out=self.sold_out and self.sold_out.shifted(first),
         )
 
     def periods_until(self, cutoff: np.datetime64) -> int:
@@ -94,6 +98,13 @@ class Panel:
                 "Give a cutoff between those dates.",
             )
         return periods
+
+    def last_sold(self, steps: int) -> Floats:
+        """(series, steps): the last sales as they were reported, stockouts too."""
+        sales = self.sales[:, -steps:]
+        if not self.sold_out:
+            return sales
+        return np.where(np.isnan(sales), self.sold_out.values(self.periods - steps, self.periods), sales)
 
     def begun(self) -> Mask:
         """The series of which anything is known."""

@@ -32,7 +32,9 @@ def rolled_up(
     if scored is None and len(rollup.begun):
         made = _already_sold(panel, len(rollup.begun)) @ rollup.begun
         notes.append(Note("begun", f"the {totalling.per} of {rollup.dates[0]} includes the sales already made in it"))
-    if scored is None and whole_horizon(panel, horizon, totalling) > horizon:
+    # A week that ends one month and begins the next leaves nothing out.
+    ends = (whole_horizon(panel, steps, totalling) for steps in (max(horizon - 1, 1), horizon))
+    if scored is None and min(ends) > horizon:
         notes.append(Note("partial", f"the last {totalling.per} is left out, since the plans end before it does"))
     return replace(rollup.forecast(forecast, made, scored), notes=(*forecast.notes, *notes))
 
@@ -40,7 +42,7 @@ def rolled_up(
 def _already_sold(panel: Panel, steps: int) -> Floats:
     """The last sales as they were, with an estimate for any that a series which is trading has not reported."""
     marked = with_closures(panel, 1)[0]
-    sold = marked.sales[:, -steps:]
+    sold = marked.last_sold(steps)
     trading = np.logical_or.accumulate(~np.isnan(marked.sales[:, -steps - 8 :]), axis=1)[:, -steps:]
     if (lacking := np.isnan(sold) & trading & ~marked.closed[:, -steps:]).any():
         from storecast.cleaning.filling import expected_sales

@@ -103,4 +103,15 @@ def _levels(series: Labels, groupings: list[tuple[str, ...]]) -> tuple[Labels, I
         )
         columns.append(Label.of(name + "_" * (name == LEVEL), [text for part in texts for text in part]))
     level = Label.of(LEVEL, [name for name, labels in levels for _ in range(len(labels))])
-    return Labels(len(level.codes), (*columns, level), stacked=True), np.array(memberships)
+    named = {label.name for label in (*columns, level)}
+    attributes = tuple(_shared(label, memberships) for label in series.attributes if label.name not in named)
+    return Labels(len(level.codes), (*columns, level), attributes, stacked=True), np.array(memberships)
+
+
+def _shared(attribute: Label, memberships: list[Ints]) -> Label:
+    """For the series and then the totals, where it is empty unless all members have the same."""
+    totals, codes = np.concatenate(memberships), np.tile(attribute.codes, len(memberships))
+    common = codes[np.unique(totals, return_index=True)[1]]
+    common[totals[codes != common[totals]]] = -1
+    values = (*attribute.values, "")
+    return Label.of(attribute.name, [values[code] for code in (*attribute.codes.tolist(), *common.tolist())])

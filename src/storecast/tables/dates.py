@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from itertools import product
 from typing import NamedTuple
 from zoneinfo import available_timezones
@@ -17,7 +16,7 @@ from storecast.core.arrays import Dates, Ints, Mask
 from storecast.core.errors import InputError, suggest
 from storecast.tables.log import Log
 from storecast.tables.spacing import regularity
-from storecast.tables.spellings import SPREADSHEET_EPOCH, TIME, Spelt, spell
+from storecast.tables.spellings import SPREADSHEET_EPOCH, TIME, Spelt, by_format, spell
 from storecast.tables.table import Table, renumber
 from storecast.tables.words import PARTS, month_named, says, words
 
@@ -79,7 +78,7 @@ def read_dates(
 def _from_texts(texts: pl.Series, clues: _Clues, log: Log) -> tuple[Dates, bool]:
     """The moments, and whether they are all in UTC."""
     if (form := log.options.date_format) and not re.fullmatch(r"%[dmyY](\W%[dmyY]){2}", form):
-        exact = np.array([_strptime(text, form) for text in texts], "M8[us]")
+        exact = np.array([by_format(text, form, log.options.time_zone) for text in texts], "M8[us]")
         if (~np.isnat(exact)).mean() > 0.5:
             return exact, False
     text = pl.col("text")
@@ -161,12 +160,6 @@ def _swapped(spelt: Spelt) -> Spelt:
     return spelt if len(spelt.orders) > 1 else spelt._replace(numbers=(year, day, month))
 
 
-def _strptime(text: str | None, form: str) -> datetime | None:
-    with suppress(ValueError, re.error):
-        return datetime.strptime(text or "", form).replace(tzinfo=None)
-    return None
-
-
 def _from_parts(table: Table, names: Sequence[str]) -> tuple[pl.Series, Ints]:
     """The distinct dates that the parts spell, as text, and each row's."""
     labels = [table.label(name) for name in names]
@@ -196,7 +189,7 @@ def _joined(parts: dict[str, str]) -> str:
     elif "month" in parts:
         day = f"{parts['year']}-{number('month')}-{number('day') if 'day' in parts else 1}"
     elif "week" in parts:
-        day = f"{parts['year']}-W{number('week')}"
+        day = f"{parts['year']}-W{number('week')}-{number('day') if 'day' in parts else 1}"
     else:
         day = f"{parts['year']}-Q{number('quarter')}" if "quarter" in parts else parts["year"]
     if "hour" not in parts:

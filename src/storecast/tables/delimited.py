@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from storecast.core.errors import InputError
+from storecast.core.errors import InputError, NoRows
 from storecast.tables.headers import HEAD_ROWS, find_heading
 from storecast.tables.table import Origin, Table, coded
 
@@ -32,7 +32,7 @@ def read_delimited(source: Path | bytes, head: bytes, name: str) -> Table:
         raise InputError(f"{name}, row {reader.line_num}: {error}.", 'Look for a " that is never closed.') from None
     heading = find_heading([row for row, _ in rows])
     if not heading.names or not any("".join(row).strip() for row, _ in rows[heading.rows :]):
-        raise InputError(f"{name} has no rows under its header.", "Check that the export finished.")
+        raise NoRows(name)
     skipped = rows[heading.rows - 1][1] if heading.rows else 0
     repeating = [name for name, measured in zip(heading.names, heading.measured, strict=True) if not measured]
     # An inch mark is no quote, unless cells are quoted too.

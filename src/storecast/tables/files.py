@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from storecast.core.errors import InputError
+from storecast.core.errors import InputError, NoRows
 from storecast.core.limits import MOST_BYTES, MOST_ROWS, check_unpacked, most_unpacked
 from storecast.tables.delimited import HEAD_BYTES, read_delimited
 from storecast.tables.frames import read_frame
@@ -34,7 +34,7 @@ def load(source: Any, log: Log, is_wanted: Callable[[Table], bool] = bool) -> Ta
     for each in _expanded(source):
         table = _file(each, log, is_wanted) if isinstance(each, Path) else read_frame(each)
         if not len(table):
-            raise InputError(f"{table.name} has no rows.", "Check that the export finished.")
+            raise NoRows(table.name)
         tables.append(table)
     if not tables:
         raise InputError("no sales are given.", "Name a file, or try `storecast demo`.")
@@ -194,6 +194,9 @@ def _stacked(tables: list[Table]) -> Table:
         for table in tables
     ]
     starts = accumulate(map(len, tables), initial=0)
-    origins = tuple(replace(table.origins[0], start=start) for table, start in zip(tables, starts, strict=False))
+    origins = tuple(
+        replace(table.origins[0], start=start, lacks=tuple(name for name in spelling.values() if not table.find(name)))
+        for table, start in zip(tables, starts, strict=False)
+    )
     decimal = first.usual_decimal if len({table.usual_decimal for table in tables}) == 1 else None
     return Table(pl.concat(frames, how="diagonal_relaxed"), origins, decimal, any(table.escaped for table in tables))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Ints
+from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
 from storecast.tables.dates import DateColumn
 from storecast.tables.files import FILE
@@ -13,7 +13,7 @@ from storecast.tables.layouts import SERIES
 from storecast.tables.numbers import is_numeric
 from storecast.tables.roles import is_row_number
 from storecast.tables.table import Table, renumber
-from storecast.tables.words import CALENDAR, KEY, NOT_SALES, PERSON, SALES, TILL, names_a_key, says
+from storecast.tables.words import CALENDAR, KEY, NOT_SALES, PERSON, SALES, SHOP, TILL, names_a_key, says
 
 SAMPLE_ROWS = 200_000
 PLACES = frozenset({"country", "region", "state"})
@@ -48,25 +48,41 @@ class _Sample:
         return int(combined.max()) + 1
 
 
-def find_keys(table: Table, dates: DateColumn, free: Sequence[str], given: Sequence[str] | None, till: bool) -> Keys:
+def find_keys(
+    table: Table, dates: DateColumn, free: Sequence[str], given: Sequence[str] | None, till: bool, values: Floats
+) -> Keys:
     """Of the `free` columns, the fewest that leave one row for each series and date, unless keys are `given`."""
     sample = _Sample(table, dates)
     labels = [name for name in free if _is_label(sample, name)]
+    if FILE in labels and len(table.origins) > 1 and not _files_are_series(sample, labels, values):
+        labels.remove(FILE)
     if given is not None:
         keys = list(given)
     elif till:
         keys = _without_described(sample, _till_keys(sample, labels))
     else:
-        keys = _fewest(sample, labels + [name for name in free if name not in labels and _may_be_id(sample, name)])
+        keys = _fewest(
+            sample, labels + [name for name in free if name not in (*labels, FILE) and _may_be_id(sample, name)]
+        )
         if sample.count(keys, sample.moment) < 0.7 * len(sample.rows) and _varies(sample, keys):
             keys = _without_described(sample, _till_keys(sample, labels))
         keys.sort(key=table.names.index)
     others = [name for name in labels if name not in keys]
     attributes = [name for name in others if sample.count([*keys, name]) == sample.count(keys) and name != FILE]
-    cells = sample.count(keys, sample.moment)
-    parts = [name for name in others if name != FILE and sample.count([*keys, name], sample.moment) > 1.5 * cells]
-    unique = sample.count([*keys, *others], sample.moment) == len(sample.rows)
-    return Keys(keys, attributes, parts if unique else [])
+    splitting = [name for name in others if name not in attributes and name != FILE]
+    parts = [name for name in _fewest(sample, [*keys, *splitting], keys) if name not in keys]
+    cells, finer = (sample.count(names, sample.moment) for names in (keys, [*keys, *parts]))
+    return Keys(keys, attributes, parts if finer == len(sample.rows) and finer > 1.3 * cells and not till else [])
+
+
+def _files_are_series(sample: _Sample, labels: list[str], values: Floats) -> bool:
+    """Whether the files have other sales for the same labels and dates. Exports that overlap have the same."""
+    others = [name for name in labels if name != FILE]
+    sold = np.unique(values[sample.rows], return_inverse=True)[1]
+    cells = sample.count(others, sample.moment)
+    distinct = sample.count(others, renumber(sample.moment * np.int64(sold.max() + 1) + sold)[0])
+    overlap = sample.count(labels, sample.moment) - cells
+    return overlap > 0.2 * cells and distinct - cells > 0.5 * overlap and not any(says(name, SHOP) for name in others)
 
 
 def _is_label(sample: _Sample, name: str) -> bool:
@@ -89,7 +105,7 @@ def _may_be_id(sample: _Sample, name: str) -> bool:
     return whole and sample.count([name], sample.moment) > 0.5 * sample.count([name]) * (sample.moment.max() + 1)
 
 
-def _fewest(sample: _Sample, names: list[str]) -> list[str]:
+def _fewest(sample: _Sample, names: list[str], kept_anyway: Sequence[str] = ()) -> list[str]:
     """Drops columns while the rest tell as many rows apart. One named like a key goes only if it is implied."""
     keys = list(names)
     cells = sample.count(keys, sample.moment)
@@ -99,9 +115,8 @@ def _fewest(sample: _Sample, names: list[str]) -> list[str]:
             rest = [other for other in keys if other != name]
             left, named = sample.count(rest), names_a_key(name)
             alone = named and sample.count([name]) == 1 and not says(name, PLACES)  # one store is still worth naming
-            # A few rows that two files both hold are repeats, and do not make the files' names a key.
-            kept = sample.count(rest, sample.moment) >= cells * (0.7 if name == FILE else 0.99 if not named else 1)
-            if kept and not alone and (left == series or not named):
+            kept = sample.count(rest, sample.moment) >= cells * (1 if named else 0.99)
+            if kept and name not in kept_anyway and not alone and (left == series or not named):
                 options.append((left, named, -position, name))
         if not options:
             return keys

@@ -21,7 +21,11 @@ SERIES, DATE, VALUE = "series", "date", "sales"
 def date_columns(table: Table) -> list[str]:
     """The columns that are named for a period each, if that is the table's layout."""
     names = [table.names[i] for i in period_columns(table.names)]
-    if names and names[0].isdecimal() and any(map(looks_like_date, table.sample(table.names[0])[:5])):
+    if (
+        names
+        and names[0].isdecimal()
+        and any(looks_like_date(text) for name in table.names[:4] for text in table.sample(name)[:3])
+    ):
         return []  # numbered stores, not years
     return (
         names if len(names) >= 2 and is_numeric(table, names[0]) and is_numeric(table, names[len(names) // 2]) else []

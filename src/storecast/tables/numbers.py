@@ -82,6 +82,8 @@ def _parse(texts: pl.Series, decimal: str, yes_no: bool) -> tuple[pl.Series, pl.
 
     rows = (numbers.is_null() & texts.is_not_null()).arg_true()
     plain = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.replace_many({"−": "-", "’": "'"})
+    # 12,- is twelve and no cents, and a currency's sign with a dash is an accountant's zero.
+    plain = plain.str.replace(r"(\d)[.,][-–]+", "$1").str.replace(r"^(?:\p{Sc} *-|- *\p{Sc})$", "0")
     plain = plain.replace(YES_NO) if yes_no else plain
     parts = _streamed(texts.gather(rows), plain.is_in(EMPTY).alias("empty"), plain.str.extract_groups(_NUMBER)).unnest(
         "text"
@@ -115,7 +117,8 @@ def _decimal(table: Table, name: str, log: Log) -> str:
         texts = column if column.dtype == pl.String else table.distinct(name)[0].cast(pl.String)
         if not len(punctuated := texts.filter(texts.str.contains(r"\d[.,]|[.,]\d"))):
             return "."
-        mark = _shown(punctuated) or _implied(table, column.name, punctuated)
+        if not (mark := _shown(punctuated)):
+            log.guess("decimal", mark := _implied(table, column.name, punctuated))
     if mark == ",":
         log.guess("decimal", mark)
     return mark
@@ -134,12 +137,13 @@ def _implied(table: Table, name: str, punctuated: pl.Series) -> str:
     bare = [int(text) for text in table.sample(name) if text.isdecimal() and int(text)]
     if len(bare) >= 3 and max(bare) < 1000:
         leading = punctuated.str.extract(r"(\d+)").cast(pl.Int64, strict=False).median()
-        return other if np.median(bare) > 3 * np.float64(str(leading)) else seen
+        if (typical := float(np.median(bare))) >= 100 or typical <= 3 * float(str(leading)):
+            return other if typical > 3 * float(str(leading)) else seen
     for column in table.names:
         cells = [text for text in table.sample(column) if looks_like_number(text)]
         if not table.column(column).dtype.is_numeric() and (mark := _shown(pl.Series(cells, dtype=pl.String))):
             return mark
-    if table.usual_decimal:
+    if table.usual_decimal and not (seen == "." and punctuated.str.contains(r"\p{Sc}").any()):  # money has no mills
         return table.usual_decimal
     raise InputError(
         f"in {table.name}, {name} has numbers like {punctuated[0].strip()}, with decimals or thousands.",

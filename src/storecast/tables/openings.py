@@ -11,6 +11,7 @@ from storecast.core.merging import merge
 from storecast.core.panel import Panel
 from storecast.tables.series import find_series, read_attribute
 from storecast.tables.table import Table
+from storecast.tables.words import TOTAL, says
 
 
 def with_openings(panel: Panel, table: Table, periods: Ints) -> Panel:
@@ -23,7 +24,11 @@ def with_openings(panel: Panel, table: Table, periods: Ints) -> Panel:
     planned, group_of_row = find_series(table, named)
     known = panel.labels.grouped(named)[0]
     seen = set(known.identities())
-    fresh = [group for group, identity in enumerate(planned.identities()) if identity not in seen and all(identity)]
+    fresh = [
+        group
+        for group, identity in enumerate(planned.identities())
+        if identity not in seen and all(text and not says(text, TOTAL) for text in identity)
+    ]
     parts, part_of = panel.labels.grouped(rest)
     usual = np.flatnonzero(2 * np.bincount(part_of) >= len(known))
     if not fresh or not len(usual):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.coarsening import coarse_influencer
@@ -21,7 +22,7 @@ from storecast.tables.log import Log
 from storecast.tables.openings import with_openings
 from storecast.tables.options import ReadOptions
 from storecast.tables.roles import find_date
-from storecast.tables.rows import drop_asides
+from storecast.tables.rows import drop_asides, keep_where
 from storecast.tables.series import find_series
 from storecast.tables.spacing import find_calendar
 from storecast.tables.table import Table
@@ -37,6 +38,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     names = [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
     log = beside(options or ReadOptions())
     table = load(source, log, lambda sheet: any(map(sheet.find, names)) and not sheet.find(panel.source.target[0]))
+    table = _as_labelled(table, panel)
     date = panel.source.date if all(map(table.find, panel.source.date)) else find_date(table)
     table, dates = drop_asides(table, read_dates(table, date, log, panel.source.date_order), date, log)
     # A plan by day for sales by week is summed as the sales would be.
@@ -45,7 +47,9 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     calendar = own.starting_at(int(own.positions(panel.calendar.edges(0, 0))[0])) if finer else panel.calendar
     periods = panel.calendar.positions(dates.moments)[dates.codes]
     ahead = np.flatnonzero((periods >= panel.periods) & (periods < panel.periods + MOST_HORIZON))
-    opened = with_openings(panel, table.gather(ahead), periods[ahead]) if len(ahead) else panel
+    # Under --where, a series that the sales lack may only have been left out.
+    filtered = all(table.find(condition.partition("=")[0]) for condition in panel.source.where)
+    opened = with_openings(panel, table.gather(ahead), periods[ahead]) if len(ahead) and filtered else panel
     if opened is panel and not any(map(table.find, names)):
         raise InputError(
             f"{table.name} has no new series, and none of the columns that are needed ahead ({', '.join(names)}).",
@@ -74,10 +78,22 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     planned_panel = replace(
         panel, influencers=tuple(map(planned, panel.influencers)), opening=panel.opening and planned(panel.opening)
     )
-    if unmatched := groups - len(np.unique(group_of_series[group_of_series >= 0])):
+    if not panel.source.where and (unmatched := groups - len(np.unique(group_of_series[group_of_series >= 0]))):
         message = f"{table.name} plans for {counted(unmatched, 'series')} that the sales do not have"
         return planned_panel.noting(Note("plan_unmatched", message, unmatched))
     return planned_panel
+
+
+def _as_labelled(table: Table, panel: Panel) -> Table:
+    """The plan's rows that --where keeps, with its labels in the case that the sales have them in."""
+    for label in panel.labels.columns:
+        if table.find(label.name):
+            given, known = table.label(label.name), {value.casefold(): value for value in label.values}
+            texts = [value if value in label.values else known.get(value.casefold(), value) for value in given.values]
+            column = pl.Series(given.name, texts, pl.String).gather(given.codes)
+            table = replace(table, frame=table.frame.with_columns(column))
+    conditions = [condition for condition in panel.source.where if table.find(condition.partition("=")[0])]
+    return keep_where(table, conditions, strict=False)
 
 
 def _grid(table: Table, name: str, values: Floats, rows: Ints, cells: tuple[Ints, Ints], groups: int) -> Floats:

@@ -23,6 +23,7 @@ from storecast.tables.sales import SalesRows, read_rows
 from storecast.tables.series import read_attribute
 from storecast.tables.spacing import check_spacing, find_calendar, positions_on
 from storecast.tables.spans import with_disruptions, with_events
+from storecast.tables.summing import summed_to
 from storecast.tables.totals import without_totals
 
 
@@ -60,8 +61,11 @@ def read_sales(
                 "sold_closed", f"{sold:,} periods have sales though {name} is 0, and are taken as closed", count=sold
             )
         sales[closed] = np.nan
+    sold_out = None
     if options.stockout:
-        sales[cells.grid(read_open(rows.table, options.stockout, log), "max")[:, :periods] == 1] = np.nan
+        empty = cells.grid(read_open(rows.table, options.stockout, log), "max")[:, :periods] == 1
+        sold_out = Influencer.of(options.stockout, np.where(empty, np.nan_to_num(sales), np.nan))
+        sales[empty] = np.nan
     influencers = []
     for name in options.influencers or ():
         values, categories = read_influencer(rows.table, name, log)
@@ -69,7 +73,9 @@ def read_sales(
         influencers.append(Influencer.of(rows.table.column(name).name, grid, categories))
     country = _country(rows, options.country) if options.country else None
     panel = Panel(calendar, rows.labels, sales, closed, tuple(influencers), opening, country, source=rows.source)
-    panel = without_totals(panel, log)
+    panel = without_totals(replace(panel, sold_out=sold_out), log)
+    if rows.parts:
+        panel = summed_to(panel, [key.name for key in panel.labels.keys if key.name not in rows.parts], log)
     log.guess("step", calendar.step)
     repeats = np.zeros(0, np.int64) if cells.counted is None else np.bincount(rows.series[~cells.counted])
     by_keys = dict(zip(rows.labels.identities(), repeats.tolist(), strict=False)) if repeats.any() else {}
@@ -88,10 +94,11 @@ def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | Non
         panel = panel.take(np.flatnonzero(begun)).noting(*late) if late else panel
     if options.step and options.step != panel.calendar.step:
         panel = coarsen(panel, longer_calendar(panel.calendar, options.step, options.week_dates == "end"))
-    if cutoff is None and (ended := np.isnan(panel.sales[:, -1]) & ~panel.closed[:, -1]).mean() > 0.5:
+    if cutoff is None and (ended := np.isnan(panel.last_sold(1)[:, 0]) & ~panel.closed[:, -1]).mean() > 0.5:
         last = panel.calendar.date(panel.periods - 1)
         message = f"nothing for {last}, which the horizon counts from; --cutoff sets an earlier date"
-        panel = panel.noting(*panel.labels.note("ended_earlier", ended, message))
+        notes = panel.labels.note("ended_earlier", ended, message)
+        panel = panel.noting(*(note for note in notes if note not in panel.notes))  # `read` may have told of it
     for source, add in (
         (options.future, with_future),
         (options.events, with_events),
@@ -141,9 +148,6 @@ def _settle_repeats(cells: Cells, rows: SalesRows, calendar: Calendar, log: Log)
     """The cells, and whether the rows are transactions."""
     if cells.counted is None:
         return cells, log.options.rows == "transactions"
-    if log.options.rows != "totals" and rows.parts and not rows.till:
-        log.note("summed", f"the rows of each series and date were summed over {', '.join(rows.parts)}")
-        return cells, False
     if rows.till or (log.options.rows is None and cells.look_like_transactions(rows.values)):
         log.guess("rows", "transactions")
         return cells, True

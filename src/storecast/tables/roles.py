@@ -9,10 +9,11 @@ import polars as pl
 from storecast.core.errors import InputError
 from storecast.tables.layouts import date_columns
 from storecast.tables.numbers import is_empty, is_numeric
-from storecast.tables.spellings import TIME, looks_like_date, spell
+from storecast.tables.spellings import TIME, by_format, looks_like_date, spell
 from storecast.tables.table import Table, plain_name, renumber
 from storecast.tables.words import CALENDAR, DATE, KEY, NOT_SALES, PARTS, PERSON, SALES, TILL, says, words
 
+VAGUE = frozenset({"ca", "value", "total", "y", "target", "volume", "demand"})
 PLAINLY_SALES = ("sales", "y", "target")
 
 
@@ -20,9 +21,11 @@ def has_dates(table: Table) -> bool:
     return bool(date_columns(table) or _date_candidates(table) or _parts(table))
 
 
-def find_date(table: Table) -> tuple[str, ...]:
+def find_date(table: Table, form: str | None = None) -> tuple[str, ...]:
     """The date column, or the columns of its parts."""
     found, parts = _date_candidates(table), _parts(table)
+    if form and not found:
+        found = [name for name in table.names if _share(table, name, lambda text: bool(by_format(text, form))) > 0.6]
     if parts and all(name in parts for name in found):
         return parts
     if not found:
@@ -44,8 +47,8 @@ def find_date(table: Table) -> tuple[str, ...]:
     return (date,) if timed else (date, *_hour(table, date))
 
 
-def find_targets(table: Table, taken: set[str]) -> tuple[str, ...]:
-    """The sales column, or a column for each series."""
+def find_targets(table: Table, taken: set[str], dates: int) -> tuple[str, ...]:
+    """The sales column, or a column for each series. `dates` counts the distinct ones."""
     if plain := [name for name in table.names if plain_name(name) == "sales" and not table.find("sales (2)")]:
         return (plain[0],)
     numeric = [
@@ -60,17 +63,19 @@ def find_targets(table: Table, taken: set[str]) -> tuple[str, ...]:
         )
     if plain := [name for name in numeric if plain_name(name) in PLAINLY_SALES and not table.find(f"{name} (2)")]:
         return (plain[0],)
-    measures = [name for name in numeric if not _is_other(name)] or numeric
+    # With one row a date there are no keys, so Outlet and NO are series like any other.
+    unkeyed = dates > 0.6 * len(table)
+    measures = [name for name in numeric if not _is_other(table, name, unkeyed)] or numeric
     if len(measures) > 1:
         measures = [name for name in measures if not set(table.sample(name)) <= {"0", "1", "0.0", "1.0"}] or measures
     named = [name for name in measures if says(name, SALES)]
-    # "Total" beside North and South is their sum, and "Sales North" beside "Sales South" another series.
-    places = [name for name in measures if name not in named]
-    alike = len({frozenset(SALES.intersection(words(name))) for name in named}) == 1
-    if len(measures) == 1 or (len(named) == 1 and not (words(named[0]) == ["total"] and len(places) > 1)):
+    # Among several columns, CA is California and Value a brand. Total is their sum.
+    if unkeyed and len(measures) > 2 and len(named) == 1 and not says(named[0], SALES - VAGUE):
+        named = []
+    if len(measures) == 1 or len(named) == 1:
         return (named[0] if named else measures[0],)
-    labelled = any(_is_label(table, name) for name in table.names if name not in taken and name not in measures)
-    if not labelled and (not named or alike) and not any(table.find(f"{name} (2)") for name in measures):
+    alike = len({frozenset(SALES.intersection(words(name))) for name in named}) == 1  # Sales North, Sales South
+    if unkeyed and (not named or alike) and not any(table.find(f"{name} (2)") for name in measures):
         return tuple(measures)
     choices = named if len(named) > 1 else measures
     raise InputError(
@@ -96,20 +101,23 @@ def is_row_number(table: Table, name: str) -> bool:
     return len(numbers) > 2 and bool(counts or shuffled)
 
 
-def _is_other(name: str) -> bool:
-    if says(name, NOT_SALES):
-        return True
-    # "Store" and "store id" are keys, but "Store 12" and "Store A" are series.
-    only_keys = set(words(name)) <= KEY | TILL | PERSON | CALENDAR | {"of", "iso", "unique"} and not re.search(
-        r"\d", name
+def names_receipts(table: Table, name: str, moments: int) -> bool:
+    """Whether a column numbers a till's receipts, and does not count or measure them."""
+    named = says(name, TILL - {"line", "order"}) and set(words(name)) <= TILL | {"id", "no", "nr", "number", "code"}
+    return (
+        named and not any("." in text for text in table.sample(name)) and len(table.distinct(name)[0]) > 1.5 * moments
     )
-    return bool(words(name)) and (only_keys or words(name)[-1] in ("id", "code", "nr", "no"))
 
 
-def _is_label(table: Table, name: str) -> bool:
-    if says(name, CALENDAR) or is_row_number(table, name):
-        return False
-    return (says(name, KEY) or not is_numeric(table, name, yes_no=True)) and len(set(table.sample(name))) > 1
+def _is_other(table: Table, name: str, unkeyed: bool) -> bool:
+    found = words(name)
+    if says(name, NOT_SALES - {"area", "open", "last"} if unkeyed and len(found) > 1 else NOT_SALES):
+        return True
+    if unkeyed and len(set(table.sample(name))) > 3:
+        return bool(found) and set(found) <= CALENDAR | {"of", "iso", "no", "nr", "id"} and found != ["no"]
+    # "Store" and "store id" are keys, but "Store 12" and "Store A" are series.
+    only_keys = set(found) <= KEY | TILL | PERSON | CALENDAR | {"of", "iso", "unique"} and not re.search(r"\d", name)
+    return bool(found) and (only_keys or found[-1] in ("id", "code", "nr", "no"))
 
 
 def _is_filled(table: Table, name: str) -> bool:
@@ -145,6 +153,8 @@ def _parts(table: Table) -> tuple[str, ...]:
         return ()
     if named("month") and named("day"):
         return *year, *named("month"), *named("day"), *named("hour")
+    if named("week") and named("day"):
+        return *year, *named("week"), *named("day")
     return *year, *(named("week") or named("month") or named("quarter"))
 
 

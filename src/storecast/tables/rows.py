@@ -18,8 +18,8 @@ from storecast.tables.words import TOTAL, says
 MOST_ASIDES = 100_000  # rows with no date that are looked at one by one
 
 
-def keep_where(table: Table, conditions: Sequence[str]) -> Table:
-    """Rows that meet every column's condition, with any of the values given for it."""
+def keep_where(table: Table, conditions: Sequence[str], strict: bool = True) -> Table:
+    """Rows that meet every column's condition, with any of the values given for it. If `strict`, each must occur."""
     wanted: dict[str, list[str]] = {}
     for name, _, value in (condition.partition("=") for condition in conditions):
         wanted.setdefault(table.column(name.strip()).name, []).append(value.strip())
@@ -27,9 +27,9 @@ def keep_where(table: Table, conditions: Sequence[str]) -> Table:
     for name, values in wanted.items():
         label = table.label(name)
         values = [one.strip() for value in values for one in ([value] if value in label.values else value.split(","))]
-        if (unknown := next((value for value in values if value not in label.values), None)) is not None:
+        if strict and (unknown := next((value for value in values if value not in label.values), None)) is not None:
             raise InputError(f"no row of {table.name} has {name}={unknown}.", suggest(unknown, label.values))
-        kept &= np.isin(label.codes, [label.values.index(value) for value in values])
+        kept &= np.isin(label.codes, [label.values.index(value) for value in values if value in label.values])
     if not kept.any():
         raise InputError(f"no row of {table.name} has {' and '.join(conditions)}.", "Loosen --where.")
     return table.without(~kept)

@@ -18,12 +18,11 @@ from storecast.tables.layouts import DATE, SERIES, VALUE, date_columns, from_dat
 from storecast.tables.log import Log
 from storecast.tables.numbers import read_numbers
 from storecast.tables.options import ReadOptions
-from storecast.tables.roles import find_date, find_targets, has_dates, is_row_number
+from storecast.tables.roles import find_date, find_targets, has_dates, is_row_number, names_receipts
 from storecast.tables.rows import drop_asides, fill_down, keep_where
 from storecast.tables.series import find_series, read_attribute
 from storecast.tables.spacing import on_the_hour, stray_dates
 from storecast.tables.table import Table
-from storecast.tables.words import CALENDAR, SALES, TILL, says
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class SalesRows:
     series: Ints
     source: Source
     till: bool  # whether the times or the columns are those of a till
-    parts: list[str]  # labels that the keys sum over
+    parts: list[str]  # the last of the keys, which are to be summed over
 
 
 def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
@@ -49,7 +48,7 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     if options.where:
         table = keep_where(table, options.where)
     table.index_labels()
-    date = (DATE,) if wide else _named(table, options.date) or find_date(table)
+    date = (DATE,) if wide else _named(table, options.date) or find_date(table, options.date_format)
     table, dates = drop_asides(table, read_dates(table, date, log, like.source.date_order if like else ""), date, log)
     if (strays := stray_dates(dates.moments)).any():
         row = int(strays[dates.codes].argmax())
@@ -65,9 +64,15 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     )
     ahead = _named(table, [*(options.influencers or ()), *filter(None, [options.open, options.stockout])])
     named = [*date, *(given_keys or ()), *_named(table, options.attributes), *ahead]
-    targets = (VALUE,) if wide else _named(table, options.target) or find_targets(table, {*named, BEYOND})
+    targets = (
+        (VALUE,)
+        if wide
+        else _named(table, options.target)
+        or find_targets(table, {*named, BEYOND, *[FILE] * (len(table.origins) > 1)}, len(dates.moments))
+    )
     if twice := next((name for name in named if [*named, *targets].count(name) > 1), None):
         raise InputError(f"the column {twice} is given two roles.", "Name it in one option only.")
+    table.check_everywhere([] if wide else [*date, *targets[:1] * (len(targets) == 1)])
     if not wide:
         log.guess("date", date)
         log.guess("target", targets)
@@ -78,18 +83,21 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     values = read_numbers(table, target, log)
 
     free = [name for name in table.names if name not in (*named, target, *(given_keys or ()))]
-    receipts = any(says(name, TILL) and not says(name, SALES | CALENDAR | {"line", "order"}) for name in free)
+    receipts = any(names_receipts(table, name, len(dates.moments)) for name in free)
     timed = not on_the_hour(dates.moments) and len(dates.moments) > 1.1 * len(np.unique(dates.moments.astype("M8[D]")))
     till = options.rows == "transactions" or (options.rows is None and (timed or receipts))
-    keys, attributes, parts = find_keys(table, dates, free, given_keys, till)
-    labels, series = find_series(table, keys)
+    keys, attributes, parts = find_keys(table, dates, free, given_keys, till, values)
+    parts = [] if options.rows == "totals" else parts
+    labels, series = find_series(table, [*keys, *parts])
     labels = replace(labels, attributes=_attributes(table, options, attributes, len(labels), series))
-    _tell(table, labels, [name for name in free if name not in parts], log)
+    _tell(table, replace(labels, keys=labels.keys[: len(keys)]), [name for name in free if name not in parts], log)
     order = next(
         (order for order, form in FORMATS.items() if form == (options.date_format or log.guesses.get("date_format"))),
         "",
     )
-    return SalesRows(table, dates, values, labels, series, Source(date, targets, order), till, parts)
+    return SalesRows(
+        table, dates, values, labels, series, Source(date, targets, order, options.where or ()), till, parts
+    )
 
 
 def _named(table: Table, names: Any) -> tuple[str, ...]:
@@ -144,6 +152,7 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         influencers=held(each.name for each in panel.influencers if each.kind != "event"),
         open=next(iter(held([panel.opening and panel.opening.name])), None),
         country=next(iter(held([panel.country and panel.country.name])), None),
+        where=tuple(each for each in panel.source.where if table.find(each.partition("=")[0])) or None,
         step=panel.calendar.step,
         week_dates=("end" if panel.calendar.dated_at_end else "start") if panel.calendar.step == "week" else None,
     )

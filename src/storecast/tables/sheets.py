@@ -6,7 +6,7 @@ from dataclasses import replace
 import fastexcel
 import polars as pl
 
-from storecast.core.errors import InputError, suggest
+from storecast.core.errors import InputError, NoRows, suggest
 from storecast.tables.headers import HEAD_ROWS, find_heading
 from storecast.tables.log import Log
 from storecast.tables.table import Origin, Table
@@ -26,7 +26,7 @@ def read_workbook(data: bytes, name: str, log: Log, is_wanted: Callable[[Table],
         reason = str(error).splitlines()[0]
         raise InputError(f"{name} cannot be read ({reason}).", "Save it again as .xlsx, with no password.") from None
     if not tables:
-        raise InputError(f"{name} has no rows.", "Check that the export finished.")
+        raise NoRows(name)
     tables = {sheet: table for sheet, table in tables.items() if len(tables) == 1 or is_wanted(table)} or tables
     if len(tables) > 1:
         raise InputError(

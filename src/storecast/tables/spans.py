@@ -1,13 +1,14 @@
 """The files of events and of disruptions: spans of dates, each for some or all series."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from storecast.core.arrays import Floats, Ints, Mask
-from storecast.core.errors import InputError
+from storecast.core.errors import InputError, NoRows
 from storecast.core.influencers import Influencer
 from storecast.core.labels import Labels
 from storecast.core.limits import MOST_EVENTS, MOST_HORIZON
@@ -17,14 +18,14 @@ from storecast.tables.dates import read_dates
 from storecast.tables.files import load
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import beside
-from storecast.tables.rows import drop_asides
+from storecast.tables.spellings import spell
 from storecast.tables.table import Table
+from storecast.tables.words import DATE, SHOP, says
 
-NAME, START, END = (
-    ("name", "event", "holiday"),
-    ("start", "start date", "from", "date", "ds"),
-    ("end", "end date", "to", "until"),
-)
+NAME = frozenset({"name", "event", "holiday", "promotion", "campaign", "title"})
+START = frozenset({"start", "starts", "begin", "begins", "from", "first", "von", "debut"})
+END = frozenset({"end", "ends", "finish", "stop", "to", "until", "till", "last", "bis", "fin"})
+LONGEST_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Spans:
     starts: Ints  # in hours
     ends: Ints  # likewise, when each is over
     concerns: Mask  # (rows, series)
+    unused: list[str]
 
     def influencer(self, name: str, rows: Ints, panel: Panel) -> Influencer:
         """The share of each period that these rows cover."""
@@ -44,17 +46,22 @@ class Spans:
         return Influencer(name, "event", shares.clip(0, 1).astype(np.float32), pattern_of.astype(np.int32))
 
     def notes(self) -> tuple[Note, ...]:
-        if not len(idle := np.flatnonzero(~self.concerns.any(axis=1))):
-            return ()
+        name, idle = self.table.name, np.flatnonzero(~self.concerns.any(axis=1))
         examples = tuple(self.table.place(int(row)) for row in idle[:EXAMPLES])
-        return (Note("span_unmatched", f"some rows of {self.table.name} match no series", len(idle), examples),)
+        unmatched = Note("span_unmatched", f"some rows of {name} match no series", len(idle), examples)
+        unused = Note("span_unused", f"not used in {name}, being no key or attribute: {', '.join(self.unused)}")
+        return (unmatched,) * bool(len(idle)) + (unused,) * bool(self.unused)
 
 
 def with_events(panel: Panel, source: Any, options: ReadOptions) -> Panel:
     """The panel with an influencer for each named event, in place of any that it had."""
-    spans = _read_spans(panel, source, options)
-    table, others = spans.table, tuple(each for each in panel.influencers if each.kind != "event")
-    names = table.label(_column(table, NAME))
+    others = tuple(each for each in panel.influencers if each.kind != "event")
+    try:
+        spans = _read_spans(panel, source, options)
+    except NoRows:
+        return replace(panel, influencers=others).noting(Note("span_none", "the list of events is empty"))
+    table = spans.table
+    names = table.label(_column(table, NAME) or "name")
     if len(names.values) > MOST_EVENTS:
         raise InputError(
             f"{table.name} names {len(names.values):,} events, and the limit is {MOST_EVENTS}.",
@@ -68,37 +75,61 @@ def with_events(panel: Panel, source: Any, options: ReadOptions) -> Panel:
 
 
 def with_disruptions(panel: Panel, source: Any, options: ReadOptions) -> Panel:
-    spans = _read_spans(panel, source, options)
+    try:
+        spans = _read_spans(panel, source, options)
+    except NoRows:
+        none = Influencer("disruption", "event", np.zeros((1, 1), np.float32), np.zeros(len(panel), np.int32))
+        return replace(panel, disruptions=none).noting(Note("span_none", "the list of disruptions is empty"))
     disruptions = spans.influencer("disruption", np.arange(len(spans.table)), panel)
     return replace(panel, disruptions=disruptions).noting(*spans.notes())
 
 
 def _read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
-    """A row with no end lasts for its start's day. An end includes its hour or, with no time of day, its day."""
+    """A row with no end lasts as long as its start. An end includes the hour, day, week or month that it names."""
     log = beside(options)
-    table = load(source, log, lambda sheet: any(map(sheet.find, START[:3])))
-    start = _column(table, START)
-    end = next(filter(None, map(table.find, END)), start)
+    table = load(source, log, lambda sheet: bool(_column(sheet, START)))
+    end = _column(table, END)
+    start = table.column(
+        _column(table, START) or next((n for n in table.names if says(n, DATE) and n != end), "start")
+    ).name
+    filled = table.frame.select(pl.sum_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")).to_series()
+    table = table.without((filled < min(2, len(table.names))).to_numpy())  # empty rows and footnotes
     # Both columns are read as one, so that either can settle whether the day or the month comes first.
-    starts, ends = (table.column(name).cast(pl.String).str.strip_chars().replace("", None) for name in (start, end))
-    both = replace(
-        table.gather(np.tile(np.arange(len(table)), 2)),
-        frame=pl.concat([starts, ends.fill_null(starts)]).to_frame(start),
-    )
+    starts, ends = (table.column(n).cast(pl.String).str.strip_chars().replace("", None) for n in (start, end or start))
+    texts = pl.concat([starts, ends.fill_null(starts)])
+    both = replace(table.gather(np.tile(np.arange(len(table)), 2)), frame=texts.to_frame(start))
     dates = read_dates(both, [start], log, panel.source.date_order, by_regularity=False)
-    first = np.arange(2 * len(table)) < len(table)
-    kept, start_dates = drop_asides(table, dates.take(first), [start], log)
-    end_dates = dates.take(len(table) + np.flatnonzero(~dates.undated()[first]))
-    end_dates.check(kept, end)
-    begins, over = (each.moments.astype("M8[h]").astype(np.int64)[each.codes] for each in (start_dates, end_dates))
-    over = np.where(over % 24 == 0, over + 24, over + 1)
-    if (backward := over <= begins).any():
-        raise InputError(f"{kept.place(int(backward.argmax()))}: the end is before the start.", "Correct the dates.")
-    return Spans(kept, begins, over, _narrowing(kept, panel.labels))
+    dates.check(both, f"{start} or {end}" if end else start)
+    begins, last = np.split(dates.moments[dates.codes], 2)
+    timed = last != last.astype("M8[D]")
+    lasts = [
+        "1h" if t else spelt.lasts if (spelt := spell(text)) else "1d"
+        for t, text in zip(timed, texts[len(table) :], strict=True)
+    ]
+    over = pl.Series(last).dt.offset_by(pl.Series(lasts)).to_numpy()
+    if (wrong := (over <= begins) | (over - begins > np.timedelta64(366 * LONGEST_YEARS, "D"))).any():
+        problem = f"the end is before the start, or over {LONGEST_YEARS} years after it"
+        raise InputError(f"{table.place(int(wrong.argmax()))}: {problem}.", "Correct the dates.")
+
+    used = {start, end, _column(table, NAME), "change", *(table.find(label.name) for label in panel.labels.columns)}
+    unused = [name for name in table.names if name not in used and table.sample(name)]
+    for name in unused:
+        if meant := next((each.name for each in panel.labels.columns if _alike(name, each.name)), None):
+            raise InputError(
+                f"{table.name} has a column {name}, which is no key or attribute.", f"Did you mean {meant}?"
+            )
+    hours = (moments.astype("M8[h]").astype(np.int64) for moments in (begins, over))
+    return Spans(table, next(hours), next(hours), _narrowing(table, panel.labels), unused)
 
 
-def _column(table: Table, names: tuple[str, ...]) -> str:
-    return table.column(next(filter(table.find, names), names[0])).name
+def _column(table: Table, vocabulary: frozenset[str]) -> str | None:
+    return min((name for name in table.names if says(name, vocabulary)), key=len, default=None)
+
+
+def _alike(name: str, label: str) -> bool:
+    return bool(get_close_matches(name.casefold(), [label.casefold()], cutoff=0.75)) or (
+        says(name, SHOP) and says(label, SHOP)
+    )
 
 
 def _narrowing(table: Table, labels: Labels) -> Mask:

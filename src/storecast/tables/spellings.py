@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from storecast.tables.words import month_named
 
@@ -23,6 +25,7 @@ class Spelt(NamedTuple):
     numbers: tuple[int, int, int]
     orders: tuple[str, ...] = ("ymd",)
     separator: str = ""
+    lasts: str = "1d"  # how long a time it names: a day, or a week, month, quarter or year
 
     def read(self, order: str) -> date | None:
         parts = dict(zip(order if order in self.orders else self.orders[0], self.numbers, strict=True))
@@ -52,6 +55,13 @@ def looks_like_date(text: str) -> bool:
     return bool(spelt and any(map(spelt.read, spelt.orders))) or bool(spell(text, True))
 
 
+def by_format(text: str | None, form: str, zone: str | None = None) -> datetime | None:
+    with suppress(ValueError, re.error):
+        moment = datetime.strptime(text or "", form)
+        return (moment.astimezone(ZoneInfo(zone)) if zone and moment.tzinfo else moment).replace(tzinfo=None)
+    return None
+
+
 def _numeric(text: str, weeks: bool) -> Spelt | None:
     if found := re.fullmatch(r"(\d{4})\s*[-/. 年]\s*(\d\d?)\s*[-/. 月]\s*(\d\d?)日?|(\d{4})(\d\d)(\d\d)", text):
         year, month, day = (int(number) for number in found.groups() if number)
@@ -62,9 +72,9 @@ def _numeric(text: str, weeks: bool) -> Spelt | None:
     found = re.fullmatch(r"(?P<y>[12]\d{3})(?:[-/.m年](?P<n>\d\d?)月?|(?P<packed>\d\d))", text)
     if found := found or re.fullmatch(r"(?P<n>\d\d?)[-/.](?P<y>[12]\d{3})", text):
         year, number = int(found["y"]), int(found["n"] or found["packed"])
-        return _of(date.fromisocalendar(year, number, 1) if weeks else date(year, number, 1))
+        return _of(date.fromisocalendar(year, number, 1) if weeks else date(year, number, 1), "1w" if weeks else "1mo")
     if re.fullmatch(r"(?:1[89]|2\d)\d\d", text):
-        return Spelt((int(text), 1, 1))
+        return Spelt((int(text), 1, 1), lasts="1y")
     if re.fullmatch(r"[1-7]\d{4}", text):
         return _of(SPREADSHEET_EPOCH + timedelta(int(text)))
     return None
@@ -76,8 +86,8 @@ def _period(text: str) -> Spelt | None:
         if found := found or re.fullmatch(rf"{unit}[ .]?(?P<n>\d\d?)[-/ ,']+(?P<y>\d{{4}}|\d\d)(?P<d>)", text):
             year, number = _full_year(int(found["y"])), int(found["n"])
             if unit == _QUARTER:
-                return _of(date(year, 3 * number - 2, 1))
-            return _of(date.fromisocalendar(year, number, int(found["d"] or 1)))
+                return _of(date(year, 3 * number - 2, 1), "1q")
+            return _of(date.fromisocalendar(year, number, int(found["d"] or 1)), "1d" if found["d"] else "1w")
     return None
 
 
@@ -87,13 +97,13 @@ def _named(text: str) -> Spelt | None:
         return None
     if len(numbers) == 1:  # Feb 2010 or Feb-10, but not 10-Feb, which has no year
         dated = len(numbers[0]) == 4 or (len(numbers[0]) == 2 and re.match(r"\D+[-']\d", text))
-        return _of(date(_full_year(int(numbers[0])), month, 1)) if dated else None
+        return _of(date(_full_year(int(numbers[0])), month, 1), "1mo") if dated else None
     day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
     return _of(date(_full_year(int(year)), month, int(day))) if len(year) in (2, 4) else None
 
 
-def _of(day: date) -> Spelt:
-    return Spelt((day.year, day.month, day.day))
+def _of(day: date, lasts: str = "1d") -> Spelt:
+    return Spelt((day.year, day.month, day.day), lasts=lasts)
 
 
 def _full_year(year: int) -> int:

@@ -23,6 +23,7 @@ class Origin:
     name: str  # of the file
     first_row: int  # the number that the user's editor shows beside its first row of data
     start: int = 0  # where its rows start among those of all files
+    lacks: tuple[str, ...] = ()  # columns that other files have
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,13 @@ class Table:
         if (found := self.find(name)) is None:
             raise InputError(f"{self.name} has no column {name}.", suggest(name, self.names))
         return self.frame[found]
+
+    def check_everywhere(self, names: list[str]) -> None:
+        for origin in self.origins:
+            if lacking := next((name for name in names if name in origin.lacks), None):
+                raise InputError(
+                    f"{origin.name} has no column {lacking}, as the other files do.", "Name its columns alike."
+                )
 
     def place(self, row: int) -> str:
         row = row if self.loaded_rows is None else int(self.loaded_rows[row])

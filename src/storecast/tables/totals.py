@@ -7,12 +7,12 @@ from storecast.core.panel import Panel
 from storecast.tables.log import Log
 from storecast.tables.words import TOTAL, says
 
-TOLERANCE = 0.03
+TOLERANCE = 0.15
 
 
 def without_totals(panel: Panel, log: Log) -> Panel:
     """A label such as "Total" is left out if its sales are those of the rest. It may also be a shop's real name."""
-    kept = np.ones(len(panel), bool)
+    kept, suspects = np.ones(len(panel), bool), np.zeros(len(panel), bool)
     for key in panel.labels.keys:
         named = np.array([says(value, TOTAL) for value in key.values])[key.codes]
         if not named.any() or not (parts := kept & ~named).any():
@@ -25,6 +25,10 @@ def without_totals(panel: Panel, log: Log) -> Panel:
             total = named & kept if total is None else total & kept
             if total.any() and any(_adds_up(panel, total, rest) for rest in (parts, leaves)):
                 kept &= ~total
+        suspects |= named
+    if len(stays := np.flatnonzero(suspects & kept)):
+        names = [panel.labels.describe(int(row)) for row in stays]
+        log.note("named_total", "named like a total, but not the sum of the others, and so a series", names)
     if kept.all():
         return panel
     names = [panel.labels.describe(int(row)) for row in np.flatnonzero(~kept)]
@@ -34,4 +38,6 @@ def without_totals(panel: Panel, log: Log) -> Panel:
 
 def _adds_up(panel: Panel, total: Mask, parts: Mask) -> bool:
     whole, summed = np.nansum(panel.sales[total], axis=0), np.nansum(panel.sales[parts], axis=0)
-    return bool(parts.sum() > 1 and np.abs(whole - summed).sum() <= TOLERANCE * np.abs(whole).sum())
+    # A footer that has been given the last date holds the sum of all dates.
+    error = abs(whole.sum() - summed.sum()) if np.count_nonzero(whole) == 1 else np.abs(whole - summed).sum()
+    return bool(parts.sum() > 1 and error <= TOLERANCE * np.abs(whole).sum())

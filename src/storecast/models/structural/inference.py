@@ -15,7 +15,8 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
-from storecast.core.lanes import LANES, add_scaled, load, store, zeros
+from storecast.core.lanes import LANES, load, store, zeros
+from storecast.core.linear import add_outer, aligned, combine_rows, factorise, invert, subtract_products
 
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last
@@ -89,127 +90,13 @@ def empty_posterior(shared: Shared, batch: Batch) -> Posterior:
 
 def share(matrix: Floats, ahead: Floats, weight: Floats, fixed: int) -> Shared:
     countries, periods, size = matrix.shape
-    rows = _aligned(countries * periods, size).reshape(countries, periods, -1)
-    columns = _aligned(countries * size, periods).reshape(countries, size, -1)
+    rows = aligned(countries * periods, size).reshape(countries, periods, -1)
+    columns = aligned(countries * size, periods).reshape(countries, size, -1)
     rows[..., :size], columns[..., :periods] = matrix, matrix.transpose(0, 2, 1)
     gram = np.zeros((countries, rows.shape[2], rows.shape[2]))
     for country in range(countries):
-        _add_outer(gram[country], rows[country], weight)
+        add_outer(gram[country], rows[country], weight)
     return Shared(rows, columns, ahead, weight, gram, fixed, size - fixed)
-
-
-@kernel
-def _aligned(rows: int, columns: int) -> Floats:
-    """Zeros, with rows padded to whole vectors that do not straddle cache lines."""
-    width = -(-columns // LANES) * LANES
-    memory = np.zeros(rows * width + LANES)
-    start = -(np.int64(memory.ctypes.data) // 8) % LANES
-    return memory[start : start + rows * width].reshape(rows, width)
-
-
-@kernel
-def _combine(out: Floats, matrix: Floats, picks: Ints, factors: Floats, count: int) -> None:
-    """out[0] = Σ factors[i] * matrix[picks[i]]."""
-    width, last = matrix.shape[1], matrix.shape[1] - LANES
-    for j in range(0, width, 4 * LANES):
-        k, m, n = min(j + LANES, last), min(j + 2 * LANES, last), min(j + 3 * LANES, last)
-        a = b = c = d = zeros()
-        for i in range(count):
-            row, factor = picks[i], factors[i]
-            a, b = add_scaled(a, factor, load(matrix, row, j)), add_scaled(b, factor, load(matrix, row, k))
-            c, d = add_scaled(c, factor, load(matrix, row, m)), add_scaled(d, factor, load(matrix, row, n))
-        store(out, 0, j, a)
-        store(out, 0, k, b)
-        store(out, 0, m, c)
-        store(out, 0, n, d)
-
-
-@kernel
-def _subtract_products(out: Floats, top: int, bottom: int, left: Floats, right: Floats, first: int, last: int) -> None:
-    """out[r, c] -= Σ left[i, r] * right[i, c] over i from `first` to `last`, for rows from `top` to `bottom` and from
-    the diagonal on. Nearly all of the arithmetic is done here, on a tile of 4 rows by 2 vectors.
-    """
-    for row in range(top, bottom, 4):
-        r0, r1, r2, r3 = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
-        for j in range(row - row % LANES, out.shape[1], 2 * LANES):
-            k = min(j + LANES, out.shape[1] - LANES)
-            a = b = c = d = e = f = g = h = zeros()
-            for i in range(np.uint64(first), np.uint64(last)):
-                x, y = load(right, i, j), load(right, i, k)
-                a, e = add_scaled(a, left[i, r0], x), add_scaled(e, left[i, r0], y)
-                b, f = add_scaled(b, left[i, r1], x), add_scaled(f, left[i, r1], y)
-                c, g = add_scaled(c, left[i, r2], x), add_scaled(g, left[i, r2], y)
-                d, h = add_scaled(d, left[i, r3], x), add_scaled(h, left[i, r3], y)
-            _subtract_pair(out, row, bottom, j, k, a, e)
-            _subtract_pair(out, row + 1, bottom, j, k, b, f)
-            _subtract_pair(out, row + 2, bottom, j, k, c, g)
-            _subtract_pair(out, row + 3, bottom, j, k, d, h)
-
-
-@kernel
-def _subtract_pair(out: Floats, row: int, bottom: int, j: int, k: int, first: object, second: object) -> None:
-    """The two vectors are one and the same at the end of an odd row, so both are read before either is written."""
-    if row < bottom:
-        x, y = add_scaled(load(out, row, j), -1.0, first), add_scaled(load(out, row, k), -1.0, second)
-        store(out, row, j, x)
-        store(out, row, k, y)
-
-
-@kernel
-def _add_outer(gram: Floats, rows: Floats, weights: Floats) -> None:
-    """The upper triangle of gram += X' diag(weights) X, at a cost in proportion to the weights that are not 0."""
-    width, held = rows.shape[1], 0
-    left, right = np.empty((32, width)), np.empty((32, width))
-    for t in range(len(weights)):
-        if weights[t] != 0:
-            for j in range(0, width, LANES):
-                store(right, held, j, load(rows, t, j))
-                store(left, held, j, add_scaled(zeros(), -weights[t], load(rows, t, j)))
-            held += 1
-        if held == len(left) or (held and t == len(weights) - 1):
-            _subtract_products(gram, 0, width, left, right, 0, held)
-            held = 0
-
-
-@kernel
-def _factor(system: Floats, first: int, last: int) -> None:
-    """Cholesky's U'U for these rows. Columns to the right of the square become U'⁻¹ times themselves."""
-    for top in range(first, last, 4):
-        bottom = min(top + 4, last)
-        _subtract_products(system, top, bottom, system, system, first, top)
-        for row in range(top, bottom):
-            a, b, c = max(row - 1, 0), max(row - 2, 0), max(row - 3, 0)
-            fa = system[a, row] if row - 1 >= top else 0.0
-            fb = system[b, row] if row - 2 >= top else 0.0
-            fc = system[c, row] if row - 3 >= top else 0.0
-            pivot = sqrt(max(system[row, row] - fa**2 - fb**2 - fc**2, 1e-12))
-            scale = 1 / pivot
-            for j in range(row - row % LANES, system.shape[1], LANES):
-                value = add_scaled(load(system, row, j), -fa, load(system, a, j))
-                value = add_scaled(add_scaled(value, -fb, load(system, b, j)), -fc, load(system, c, j))
-                store(system, row, j, add_scaled(zeros(), scale, value))
-            system[row, row] = pivot
-
-
-@kernel
-def _invert(matrix: Floats, size: int, unit: Floats) -> float:
-    """Replace a positive definite matrix by its inverse, and return the log of its determinant. Gauss and Jordan."""
-    log_determinant, product = 0.0, 1.0
-    for k in range(size):
-        pivot = matrix[k, k]
-        product *= pivot
-        if k % 16 == 15:
-            log_determinant, product = log_determinant + log(product), 1.0
-        for i in range(size):
-            unit[size, i] = matrix[i, k]
-        for j in range(0, matrix.shape[1], LANES):
-            one = load(unit, k, j)
-            row = add_scaled(zeros(), 1 / pivot, add_scaled(add_scaled(load(matrix, k, j), -pivot, one), 1.0, one))
-            for i in range(size):
-                factor = -unit[size, i]
-                store(matrix, i, j, add_scaled(add_scaled(load(matrix, i, j), factor, one), factor, row))
-            store(matrix, k, j, row)
-    return log_determinant + log(product)
 
 
 @kernel
@@ -220,7 +107,7 @@ def _condition(schur: Floats, precision: Floats, inverse: Floats, unit: Floats, 
         for j in range(0, bends, LANES):
             store(inverse, i, j, load(schur, i, j))
         inverse[i, i] += precision[i]
-    log_determinant, squares = _invert(inverse, bends, unit), schur[bends + 1, 0]
+    log_determinant, squares = invert(inverse, bends, unit), schur[bends + 1, 0]
     for i in range(bends):
         total = 0.0
         for j in range(bends):
@@ -242,7 +129,7 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
     Leaves ω in `precision` and the diagonal of S in `variance`, and returns the noise variance and λ.
     """
     bends, spread = len(precision), 0.0
-    inverse, unit, mean = _aligned(bends, bends), _aligned(bends + 1, bends), np.empty(bends)
+    inverse, unit, mean = aligned(bends, bends), aligned(bends + 1, bends), np.empty(bends)
     for k in range(bends):
         spread, unit[k, k] = spread + 1 / precision[k], 1
     rate, leap, stride, sweep = sqrt((bends + RATE_SHAPE) / (spread + RATE_RATE**2)), 1.0, 1.0, 0
@@ -290,7 +177,7 @@ def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: W
             for j in range(i - i % LANES, len(gram), LANES):
                 store(corrected, i, j, load(gram, i, j) if differing < seen else zeros())
         gram = corrected
-        _add_outer(gram, rows, weighted if differing < seen else weight)
+        add_outer(gram, rows, weighted if differing < seen else weight)
     for i in range(len(system)):
         for j in range(0, system.shape[1], LANES):
             store(system, i, j, zeros())
@@ -310,7 +197,7 @@ def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: W
         for t in range(periods):
             picks[used], factors[used] = t, weighted[t]
             used += np.uint64(weighted[t] != 0)
-        _combine(products, rows, picks, factors, int(np.int64(used)))
+        combine_rows(products, rows, picks, factors, int(np.int64(used)))
         for j in range(width):
             system[owned + j if i == owned else i, target if i == owned else owned + j] = products[0, j]
         for j in range(i, owned + 1):
@@ -345,7 +232,7 @@ def _fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work:
         for j in range(len(columns)):
             picks[used], factors[used] = j, mean[len(own) + j]
             used += (j < 2 or j >= shared.fixed) == part
-        _combine(products, columns, picks, factors, used)
+        combine_rows(products, columns, picks, factors, used)
         for t in range(len(values)):
             values[t] = products[0, t]
         for j in range(0 if part else len(own)):
@@ -361,14 +248,14 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
     gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
     # To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned column.
     ahead, units = size + 1, size + 1 + horizon
-    system, schur = _aligned(size + 1, max(units + planned, size + LANES)), _aligned(bends + 2, max(bends, 1))
+    system, schur = aligned(size + 1, max(units + planned, size + LANES)), aligned(bends + 2, max(bends, 1))
     longest, width = max(periods, system.shape[1]) + LANES, shared.rows.shape[2]
     work = (
         np.empty(longest, np.uint32),
         np.empty(longest),
         np.empty(periods),
-        _aligned(1, longest),
-        _aligned(width, width),
+        aligned(1, longest),
+        aligned(width, width),
     )
     for series in wanted:
         count = _assemble(system, shared, batch, series, work)
@@ -382,11 +269,11 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
 
         for j in range(size):
             out.information[series, j] = system[j, j]
-        _factor(system, 0, gaussian)
+        factorise(system, 0, gaussian)
         out.freedom[series] = 0
         for j in range(gaussian):
             out.freedom[series] += 1 - batch.prior_precision[series, j] / system[j, j] ** 2
-        _subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
+        subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
         for i in range(bends):
             for j in range(i, bends):
                 schur[i, j] = schur[j, i] = system[gaussian + i, gaussian + j]
@@ -399,7 +286,7 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
             system[gaussian + k, gaussian + k] += precision[k]
             out.freedom[series] += 1 - (precision[k] + batch.stiffness[series]) * out.bend_variance[series, k]
             out.bend_variance[series, k] *= noise
-        _factor(system, gaussian, size)
+        factorise(system, gaussian, size)
 
         mean = out.mean[series]
         for i in range(size - 1, -1, -1):
@@ -419,7 +306,7 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
         for j in range(planned):
             for i in range(size):
                 work[0][i], work[1][i] = i, noise * system[i, units + j]
-            _combine(work[3], system, work[0], work[1], size)
+            combine_rows(work[3], system, work[0], work[1], size)
             for h in range(horizon):
                 out.cross[series, h, j] = work[3][0, ahead + h]
             for k in range(planned):

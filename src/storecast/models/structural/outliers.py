@@ -173,14 +173,17 @@ def find_shifts(z: Floats, own: Floats, window: int, year: float) -> Ints:
             if abs(jump) <= limit:
                 break
             # Windows blur the date, so it is settled where the values themselves change most over a few periods.
-            at, sharpest = rough, 0.0
+            at, sharpest, gap = rough, 0.0, 0
             for i in range(1, count - shortest + 1):
                 if abs(places[i] - first - rough) <= shortest:
                     change = 0.0
                     for k in range(min(3, i)):
                         change += max(-1.5, min(1.5, (values[i + k] - values[i - 1 - k]) / jump)) / (1 + k)
-                    at, sharpest = (places[i] - first, change) if change > sharpest else (at, sharpest)
-            if _unseasonal(totals, at, near, year) / jump > 0.6 and not _explained(own[series], first + at, window):
+                    if change > sharpest:
+                        at, sharpest, gap = places[i] - first, change, places[i] - places[i - 1]
+            # Over a long gap the season has had that much longer to move.
+            abrupt = _unseasonal(totals, at, near, year) / jump > 0.6 and abs(jump) > limit * gap / window
+            if abrupt and not _explained(own[series], first + at, window):
                 shifts[series, found], found = first + at, found + 1
             for t in range(max(rough - window + 1, 0), min(rough + window, periods)):
                 jumps[t] = 0 if jumps[t] / jump > 0 else jumps[t]

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, divide
+from storecast.core.arrays import Floats, Mask, divide, known_mean
 from storecast.core.distributions import standardised_shocks
+from storecast.models.structural.anniversaries import anniversaries
 from storecast.models.structural.fluctuation import follow
 from storecast.models.structural.solution import Solution
 
@@ -13,6 +14,7 @@ FOLLOWED_PERIODS = 400
 USUAL_GROWTH = 0.15  # a year
 USUAL_WANDER, LUMPY_WANDER = 0.07, 0.003  # the level's variance a period, over the noise's
 FEWEST_FOR_A_SLOPE = 8
+TELLING_ORDERS = 6  # a slow mover's rise is half believed after this many
 BEND_DOUBT = 40.0  # a new slope is half believed at this squared t-statistic
 LASTING_SEASON = 0.7
 BEND_SHARE = 0.25  # of the variance of bends to come; the filter's wandering level stands for the rest
@@ -61,7 +63,13 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
     turn[(~np.isnan(lately)).sum(axis=1) < FEWEST_FOR_A_SLOPE] = 0
     belief = divide(turn**4, turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2, 0)[:, None]
     course = standing.mean + belief * (recent.mean - standing.mean + turn[:, None] * steps)
-    centre = course + standing.drift[:, None] * steps + effects
+    if lumpy.any():  # a rise that rests on one or two orders is mostly luck
+        orders = (solution.series.z[lumpy, -followed.shape[1] :] > -0.999).sum(axis=1, keepdims=True)
+        rise = (course[lumpy] - known_mean(unseasonal[lumpy], 0)[:, None]).clip(0)
+        course[lumpy] -= rise / (1 + (orders / TELLING_ORDERS) ** 2)
+    fit, noise = (posterior.trend, posterior.effects), np.where(lumpy, np.inf, solution.noise)
+    dated, dated_variance = anniversaries(regression.calendar, solution.series.z, fit, noise, horizon)
+    centre = course + standing.drift[:, None] * steps + effects + dated
 
     # Errors in the history are too small by the share of it that the coefficients have absorbed.
     bent = (
@@ -69,7 +77,7 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
     ).sum(axis=1)
     absorbed = np.clip((posterior.freedom - 2 - bent) / batch.weight.sum(axis=1), 0, 0.7)[:, None]
     trend = standing.drift_variance[:, None] * steps**2 + BEND_SHARE * bends[:, None] * np.cumsum(steps**2)
-    variance = standing.variance / (1 - absorbed) + trend + posterior.variance
+    variance = standing.variance / (1 - absorbed) + trend + posterior.variance + dated_variance
     # Errors in the season last for some periods, and so do those of the AR term; a walk stands in for both.
     echo = np.minimum(2.5 * solution.correlation / (1 - solution.correlation) / max(horizon, 8), 0.5)[:, None]
     lasting = (standing.lasting + echo * (standing.variance - standing.lasting)) / (1 - absorbed)

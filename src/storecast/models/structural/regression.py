@@ -67,6 +67,11 @@ class Regression:
         """The position of the level, which the slope follows."""
         return len(self.first_variance) - self.design.fixed
 
+    @property
+    def yearly(self) -> Ints:
+        """The positions of the yearly waves."""
+        return self.own + np.flatnonzero(self.design.block == Block.YEAR)
+
     def shapes(self, means: Floats, countries: Ints) -> Floats:
         """(rows of `means`, periods): what the seasons and holidays come to under these coefficients."""
         columns = self.shared.columns[:, : self.design.fixed, : self.design.periods]

@@ -12,9 +12,11 @@ from storecast.models.structural.regression import Regression
 from storecast.models.structural.scale import GROSS
 from storecast.models.structural.shrinkage import DROPPED, Fit, shrink
 
-SHIFT_WINDOWS = {"hour": 168, "day": 28, "week": 8}  # periods; 6 for longer steps
+SHIFT_WINDOWS = {"hour": 168, "day": 28, "week": 8}  # periods; for longer steps 6, or 3 in a short history
 # Of a change in yearly growth. Over two or three years, a trend free to bend more can mimic the season or cancel it.
 BEND_SPREAD = 0.3
+YOUNG_NOISE = 0.3  # the least noise that the bends' prior assumes while the season is only partly believed
+HOLED_FADE = 3  # the extra power of its order by which a yearly wave's prior narrows, if the year has a hole
 MOST_REFITS = 3
 SETTLED = 3.0  # weights that move the data by fewer standard deviations than this need no new fit
 MISJUDGED = 1.5  # the log of the factor by which the noise variance may differ from what the priors assumed
@@ -41,6 +43,7 @@ class Solution:
         weight, self.spread = screen(unshaped, floor, regression.calendar.periods_a_year)
         known = weight > 0
         self.trust = self._trust(known.argmax(axis=1))
+        self.holed = _holed(known, round(regression.calendar.periods_a_year)) & (not plain)
         self.batch = Batch(
             np.where(known, series.z, 0),
             weight * regression.decay,
@@ -73,7 +76,8 @@ class Solution:
     def _with_shifts(self, unshaped: Floats) -> Floats:
         """The effects, then a column for each shift in level, which is 1 before it."""
         effects, calendar = self.series.effects, self.regression.calendar
-        shifts = find_shifts(unshaped, effects, SHIFT_WINDOWS.get(calendar.step, 6), calendar.periods_a_year)
+        window = SHIFT_WINDOWS.get(calendar.step, 6 if unshaped.shape[1] > 30 else 3)
+        shifts = find_shifts(unshaped, effects, window, calendar.periods_a_year)
         own = np.zeros((len(effects), self.regression.own, effects.shape[2]), np.float32)
         own[:, : effects.shape[1]] = effects
         shifted = np.flatnonzero((shifts[:, 0] > 0) & (self.series.floor == 0))
@@ -84,10 +88,15 @@ class Solution:
         """Priors are stated in shares of the series' size, and reach the kernel in units of σ, as last estimated."""
         regression, edges = self.regression, self.regression.blocks.edges
         precision = self.noise[rows, None] / regression.first_variance
+        # Where no year has a date, only smoothness can carry the season across.
+        yearly = regression.yearly
+        precision[np.ix_(self.holed[rows], yearly)] *= regression.blocks.order[yearly] ** HOLED_FADE
         precision[:, edges[0] :][np.repeat(self.trust[rows] == 0, np.diff(edges), axis=1)] = DROPPED
         self.batch.prior_precision[rows, :stop] = precision[:, :stop]
         bend = BEND_SPREAD * regression.design.periods / regression.calendar.periods_a_year
-        self.batch.stiffness[rows] = 0 if regression.plain else self.noise[rows] / bend**2
+        # A season that is only half believed would otherwise pass whole into the trend of a very smooth series.
+        noise = np.maximum(self.noise[rows], YOUNG_NOISE**2 * (self.trust[rows] % 1 > 0).any(axis=1))
+        self.batch.stiffness[rows] = 0 if regression.plain else noise / bend**2
 
     def _infer(self, rows: Ints) -> None:
         infer(self.regression.shared, self.batch, rows, self.posterior)
@@ -114,7 +123,12 @@ class Solution:
         self._reweigh(rows)
 
     def _settle_seasons(self) -> None:
-        self._shrink(self.batch.prior_precision)
+        regression, batch, posterior = self.regression, self.batch, self.posterior
+        self._shrink(batch.prior_precision)
+        # In a hole the season falls back on the prior's mean, which therefore moves toward the first fit.
+        cells = np.flatnonzero(self.holed)[:, None], regression.yearly
+        kept = posterior.information[cells] / (posterior.information[cells] + batch.prior_precision[cells])
+        batch.prior_mean[cells] += kept**2 * (posterior.mean[cells] - batch.prior_mean[cells])
         self._first_prior(self.everyone, self.regression.blocks.edges[0])
         self._infer(self.everyone)
         if len(rows := np.flatnonzero(self._reweigh(self.everyone))):
@@ -131,3 +145,13 @@ class Solution:
         precision[failed] = DROPPED
         self._infer(np.flatnonzero(failed.any(axis=1)))
         self.residuals = self.series.z - posterior.trend - posterior.effects
+
+
+def _holed(known: Mask, year: int) -> Mask:
+    """Whether there are weeks on end of the year that no year has."""
+    seen, stretch = np.zeros((len(known), year), bool), max(year // 16, 2)
+    for start in range(0, known.shape[1], year):
+        part = known[:, start : start + year]
+        seen[:, : part.shape[1]] |= part
+    starts = np.arange(0, max(year - stretch + 1, 1), stretch)
+    return np.asarray(~np.logical_or.reduceat(seen, starts, axis=1).all(axis=1))
