@@ -23,7 +23,7 @@ def race(track):
                 f"{len(store):,}",
                 f"`{method}`",
                 *(f"{x:.2f}" for x in figures),
-                f"{theirs.reported / ours.reported:,.0f}",
+                f"{theirs.reported / ours.reported:,.1f}",
             ]
         )
     table(["series", "their method", "seconds", "peak GB", "theirs, seconds", "peak GB", "times as fast"], rows)
