@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from storecast.api.simulation import simulate as simulate
     from storecast.api.verbs import backtest as backtest
     from storecast.api.verbs import clean as clean
+    from storecast.api.verbs import explain as explain
     from storecast.api.verbs import forecast as forecast
     from storecast.api.verbs import inspect as inspect
     from storecast.api.verbs import read as read
+    from storecast.api.verbs import what_if as what_if
     from storecast.cleaning.settings import Cleaning as Cleaning
     from storecast.core.errors import InputError as InputError
     from storecast.core.panel import Panel as Panel
@@ -26,6 +28,8 @@ _HOMES = {
     "simulate": "api.simulation",
     "backtest": "api.verbs",
     "forecast": "api.verbs",
+    "explain": "api.verbs",
+    "what_if": "api.verbs",
     "inspect": "api.verbs",
     "clean": "api.verbs",
     "Cleaning": "cleaning.settings",

@@ -160,7 +160,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_first_run_says_that_it_compiles_and_the_second_uses_the_cache(folder):
-    code = "import numpy; from storecast.models.structural.scale import _usual_size; _usual_size(numpy.ones(3))"
+    code = "import numpy; from storecast.models.scale import _usual_size; _usual_size(numpy.ones(3))"
     first, second = (python(code, NUMBA_CACHE_DIR=str(folder / "cache")).stderr for _ in range(2))
     assert "compiling" in first
     assert second == ""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from storecast.api.options import RunOptions
+from storecast.api.options import FitOptions
 from storecast.core.errors import InputError, suggest
 from storecast.core.protocols import Model
 from storecast.core.settings import Settings
 from storecast.models.registry import model_class
 
 
-def choose_models(wanted: Sequence[Any], run: RunOptions) -> dict[str, Model]:
+def choose_models(wanted: Sequence[Any], run: FitOptions) -> dict[str, Model]:
     """Names or model objects, under distinct names. Each `name=value` goes to every model that has that setting."""
     if not wanted:
         raise InputError("no model is named.", "`storecast models` lists them.")

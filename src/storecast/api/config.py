@@ -5,18 +5,18 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from storecast.api.options import BacktestOptions, ForecastOptions
+from storecast.api.options import VERB_OPTIONS
 from storecast.core.errors import InputError, suggest
 from storecast.tables.options import ReadOptions
 
-OUTPUTS = ("out", "predictions")
-PATHS = ("future", "events", "disruptions", "save", "load", *OUTPUTS)
+OUTPUTS = ("out", "report", "predictions")
+PATHS = ("future", "versus", "events", "disruptions", "save", "load", *OUTPUTS)
 
 
 def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, Any]:
     """The `wanted` options of a file that may serve several verbs. Its paths count from its own folder.
 
-    Its `out` is the forecast's, so that a backtest does not overwrite that.
+    Its `out` and `report` are the forecast's, so that a backtest does not overwrite those.
     """
     if path is None:
         return {}
@@ -28,7 +28,7 @@ def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, A
         raise InputError(
             f"{path} is not valid TOML: {error}.", 'Write it in UTF-8, with lines like target = "sales"'
         ) from None
-    known = [*ReadOptions.model_fields, *ForecastOptions.model_fields, *BacktestOptions.model_fields, *OUTPUTS]
+    known = [*(name for kind in (ReadOptions, *VERB_OPTIONS) for name in kind.model_fields), *OUTPUTS]
     options = {}
     for key, value in table.items():
         key, value = (key[3:], not value) if key.replace("_", "-") in ("no-clean", "no-detect") else (key, value)

@@ -10,6 +10,7 @@ from storecast.core.quantiles import QUANTILES, checked_levels
 from storecast.core.settings import Moment, Names, split_commas
 from storecast.hierarchy.settings import Totalling
 from storecast.models.registry import DEFAULT
+from storecast.tables.options import Conditions, FileOrFrame
 
 
 def _assignments(value: Any) -> Any:
@@ -36,32 +37,57 @@ class CleanOptions(Cleaning):
         return Cleaning(**{name: value for name, value in self.given().items() if name in Cleaning.model_fields})
 
 
-class RunOptions(CleanOptions, Totalling):
+class FitOptions(CleanOptions):
     horizon: int | None = Field(
         default=None, description="How many periods ahead. By default 30 days, 16 weeks, 12 months and the like."
     )
-    quantiles: Levels = Field(default=QUANTILES, description="The quantiles to give, each between 0 and 1.")
     set: Annotated[tuple[str, ...] | None, BeforeValidator(_assignments)] = Field(
         default=None, description="A model's setting, as name=value. `storecast models` lists them."
     )
     clean: bool = Field(default=True, description="Repair outliers, gaps and disruptions before any model.")
 
 
-class ForecastOptions(RunOptions):
+class RangeOptions(Totalling):
+    quantiles: Levels = Field(default=QUANTILES, description="The quantiles to give, each between 0 and 1.")
+
+
+class OneFitOptions(FitOptions):
     model: Annotated[str | None, BeforeValidator(_first)] = Field(
         default=None, description=f"The model's name. By default, {DEFAULT}."
     )
     cutoff: Moment | None = Field(
         default=None, description="The last date of the history. By default, the last one with sales."
     )
-    save: Path | None = Field(default=None, description="Save the fitted model to this file.")
     load: Path | None = Field(default=None, description="Start from this saved model, updated with any sales given.")
 
 
-class BacktestOptions(RunOptions):
+class ForecastOptions(RangeOptions, OneFitOptions):
+    save: Path | None = Field(default=None, description="Save the fitted model to this file.")
+
+
+class ExplainOptions(OneFitOptions):
+    series: Conditions = Field(
+        default=None, description="The series to explain, by keys or attributes: store=7,dept=3. By default, all."
+    )
+
+    def chosen(self) -> dict[str, list[str]]:
+        chosen: dict[str, list[str]] = {}
+        for name, _, value in (condition.partition("=") for condition in self.series or ()):
+            chosen.setdefault(name.strip(), []).append(value.strip())
+        return chosen
+
+
+class WhatIfOptions(Totalling, OneFitOptions):
+    versus: FileOrFrame = Field(default=None, description="The other plan, laid out as for --future.")
+
+
+class BacktestOptions(RangeOptions, FitOptions):
     model: Names = Field(default=(DEFAULT, "seasonal-naive"), description="The models to compare.")
     windows: int = Field(default=5, ge=1, description="How many cutoffs, a horizon apart, up to the last sales.")
     cutoffs: Annotated[tuple[Moment, ...] | None, BeforeValidator(split_commas)] = Field(
         default=None, description="The last date of history of each window, in place of --windows."
     )
     by: Names | None = Field(default=None, description="Score by these keys or attributes, or by `ahead`.")
+
+
+VERB_OPTIONS = (ForecastOptions, ExplainOptions, WhatIfOptions, BacktestOptions)

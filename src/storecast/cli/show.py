@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from math import floor, log10
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from rich.table import Table
 
 from storecast.cli.messages import inert, say
 from storecast.core.calendar import written
-from storecast.core.notes import counted
+from storecast.core.notes import counted, figure
 from storecast.core.quantiles import quantile_name
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
@@ -79,16 +78,16 @@ def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
     series = np.array(result.labels.keys[-1].texts()) == "series" if result.labels.stacked else slice(None)
     span = f"{dates[0]} to {dates[-1]}"
     console.print(
-        f"{counted(len(mean[series]), 'series')}, {span}, by {result.model}. Total: {_number(mean[series].sum())}"
+        f"{counted(len(mean[series]), 'series')}, {span}, by {result.model}. Total: {figure(mean[series].sum())}"
     )
     quantiles = result.quantiles(result.levels)
     if len(mean) == 1:
-        rows = [[date, *map(_number, (mean[0, i], *quantiles[0, i]))] for i, date in enumerate(dates)]
+        rows = [[date, *map(figure, (mean[0, i], *quantiles[0, i]))] for i, date in enumerate(dates)]
         console.print(_table(["date"], ["forecast", *names], rows))
         return
     keys, totals = result.labels.keys, mean.sum(axis=1)
     rows = [
-        [*(key.values[key.codes[i]] for key in keys), *map(_number, (totals[i], mean[i, 0], *quantiles[i, 0]))]
+        [*(key.values[key.codes[i]] for key in keys), *map(figure, (totals[i], mean[i, 0], *quantiles[i, 0]))]
         for i in np.argsort(-totals, kind="stable")[:most]
     ]
     if len(rows) < len(mean):
@@ -122,8 +121,3 @@ def _table(labels: Sequence[str], figures: Sequence[str], rows: list[list[str]])
     for row in rows[:MOST_ROWS]:
         table.add_row(*map(inert, row))
     return table
-
-
-def _number(value: float) -> str:
-    """At least three significant digits, with no exponent."""
-    return f"{value:,.{max(2 - floor(log10(abs(value))), 0)}f}" if abs(value) > 1e-12 else "0"

@@ -1,7 +1,8 @@
 """Names for the array types. Shapes are given where an array is declared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Dates: TypeAlias = NDArray[np.datetime64]
 Rows: TypeAlias = Ints | slice
+P = TypeVar("P", bound="PerSeries")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,21 @@ class PerSeries:
             if isinstance(value, np.ndarray | PerSeries):
                 taken[field.name] = value[rows] if isinstance(value, np.ndarray) else value.take(rows)
         return replace(self, **taken)
+
+    def with_rows(self, parts: Sequence[Self]) -> Self:
+        """The series of all the parts, in order, with what they share from this one."""
+        joined: dict[str, Any] = {}
+        for field in fields(self):
+            value, values = getattr(self, field.name), [getattr(part, field.name) for part in parts]
+            if isinstance(value, np.ndarray | PerSeries):
+                joined[field.name] = (
+                    np.concatenate(values) if isinstance(value, np.ndarray) else value.with_rows(values)
+                )
+        return replace(self, **joined)
+
+
+def joined(parts: Sequence[P]) -> P:
+    return parts[0].with_rows(parts) if len(parts) > 1 else parts[0]
 
 
 def divide(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:

@@ -27,6 +27,11 @@ class Calendar:
     def periods_a_year(self) -> float:
         return DAYS_A_YEAR / self.facts.days
 
+    @property
+    def year_lag(self) -> int:
+        """The periods back to the same time last year, on the same weekday."""
+        return 52 * self.facts.season if self.step in ("hour", "day") else round(self.periods_a_year)
+
     def dates(self, start: int, stop: int) -> Dates:
         """The dates of these periods, as the sales file would write them."""
         ticks = self._ticks(start, stop)

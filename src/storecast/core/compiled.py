@@ -1,13 +1,19 @@
 """How kernels are compiled: once, to a cache on disk, and free of the interpreter's lock."""
 
 import logging
+import sys
 from collections.abc import Callable
+from functools import cache
+from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
+
+from storecast.core import lanes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,12 +21,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 
 
-# Numba notices a change only in a kernel's own file. Kernels may also call into these, so they go into its name.
-_SHARED = crc32(b"".join(Path(__file__).with_name(f"{n}.py").read_bytes() for n in ("lanes", "linear", "robust")))
+@cache
+def _stamp(module: str) -> int:
+    """A checksum of the modules whose kernels this one imports, since Numba watches only a kernel's own file."""
+    imported = (each for each in vars(sys.modules[module]).values() if isinstance(each, Dispatcher))
+    homes = sorted({lanes.__name__, *(each.py_func.__module__ for each in imported)} - {module})
+    return crc32(b"".join(b"%d" % _stamp(home) + Path(getfile(sys.modules[home])).read_bytes() for home in homes))
 
 
 def kernel(function: F) -> F:
-    function.__qualname__ += f"_{_SHARED:x}"
+    function.__qualname__ += f"_{_stamp(function.__module__):x}"
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no folder that it may write to

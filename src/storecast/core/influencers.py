@@ -1,4 +1,4 @@
-"""Columns that are known ahead and move sales: promotions, prices, events."""
+"""Columns that move sales: promotions, prices, events, the weather."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,6 +18,7 @@ class Influencer:
     table: Floats  # (distinct rows, periods), float32, NaN where unknown
     rows: Ints  # (series,), into the table
     categories: tuple[str, ...] = ()  # what the values of a category stand for
+    observed: bool = False  # not known ahead, as the weather is not
 
     @classmethod
     def of(cls, name: str, values: Floats, categories: tuple[str, ...] = ()) -> "Influencer":
@@ -62,7 +63,7 @@ class Influencer:
         below = self._recoded(categories, length)[distinct[:, 0]]
         above = newer._recoded(categories, length)[distinct[:, 1]]
         table = np.maximum(below, above) if self.kind == "event" else np.where(np.isnan(above), below, above)
-        return Influencer(self.name, self.kind, table, rows.astype(np.int32), categories)
+        return replace(self, table=table, rows=rows.astype(np.int32), categories=categories)
 
     def _recoded(self, categories: tuple[str, ...], length: int) -> Floats:
         """The table in the codes of `categories`, with a last row for series that it does not have."""

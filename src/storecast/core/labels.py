@@ -1,6 +1,6 @@
 """The keys that identify each series, and the attributes that describe it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,6 +66,25 @@ class Labels:
             groups = np.unique(groups * len(label.values) + label.codes, return_inverse=True)[1]
         first = np.unique(groups, return_index=True)[1]
         return Labels(len(first), tuple(self[name].take(first) for name in names)), groups
+
+    def matching(self, wanted: Mapping[str, object]) -> Ints:
+        """The series with these values of their keys or attributes. A list stands for any of its values."""
+        kept = np.ones(self.count, bool)
+        for name, given in wanted.items():
+            label, texts = self[name], [str(each) for each in (given if isinstance(given, list | tuple) else [given])]
+            held = [label.values[code] for code in np.unique(label.codes)]
+            texts = [
+                one.strip() if one not in held else one
+                for text in texts
+                for one in ([text] if text in held else text.split(","))
+            ]
+            if (unknown := next((text for text in texts if text not in held), None)) is not None:
+                raise InputError(f"no series has {label.name}={unknown}.", suggest(unknown, held))
+            kept &= np.isin(label.codes, [label.values.index(text) for text in texts])
+        if not kept.any():
+            conditions = " and ".join(f"{name}={given}" for name, given in wanted.items())
+            raise InputError(f"no series has {conditions}.", "Name fewer labels.")
+        return np.flatnonzero(kept)
 
     def describe(self, row: int) -> str:
         return " / ".join(f"{key.name} {key.values[key.codes[row]]}" for key in self.keys)

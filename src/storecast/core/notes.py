@@ -1,6 +1,7 @@
 """What a result says about the guesses, repairs and fallbacks behind it."""
 
 from dataclasses import dataclass
+from math import floor, log10
 
 EXAMPLES = 3
 
@@ -21,3 +22,8 @@ class Note:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def figure(value: float) -> str:
+    """At least three significant digits, with no exponent."""
+    return f"{value:,.{max(2 - floor(log10(abs(value))), 0)}f}" if abs(value) > 1e-12 else "0"

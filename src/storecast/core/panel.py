@@ -74,7 +74,11 @@ class Panel:
 
     def until(self, periods: int) -> "Panel":
         """The first periods' sales. What is known ahead stays, and so do series that have not begun."""
-        return replace(self, sales=self.sales[:, :periods], closed=self.closed[:, :periods])
+        influencers = tuple(
+            replace(each, table=each.table[:, :periods]) if each.observed and periods < self.periods else each
+            for each in self.influencers
+        )
+        return replace(self, sales=self.sales[:, :periods], closed=self.closed[:, :periods], influencers=influencers)
 
     def since(self, first: int) -> "Panel":
         """Without the first periods."""
@@ -105,6 +109,16 @@ class Panel:
         if not self.sold_out:
             return sales
         return np.where(np.isnan(sales), self.sold_out.values(self.periods - steps, self.periods), sales)
+
+    def last_year(self, horizon: int) -> Floats:
+        """(series, horizon): the sales of the same periods a year earlier, 0 where closed and NaN where unknown."""
+        source = self.periods - self.calendar.year_lag + np.arange(horizon)
+        at = source.clip(0, self.periods - 1)
+        return np.where(at == source, np.where(self.closed[:, at], 0, self.sales[:, at]), np.nan)
+
+    def without(self, cells: Ints | Mask) -> "Panel":
+        """With the sales unknown in these cells."""
+        return replace(self, sales=np.where(cells, np.nan, self.sales))
 
     def begun(self) -> Mask:
         """The series of which anything is known."""

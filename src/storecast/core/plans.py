@@ -1,5 +1,6 @@
 """Making the influencers safe for any model: what the history can teach, and what the horizon may assume."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from storecast.core.arrays import Floats, Mask, known_median, last_true
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
+from storecast.core.normals import seasonal_normals
 from storecast.core.notes import EXAMPLES, Note, counted
 from storecast.core.panel import Panel
 
@@ -51,19 +53,39 @@ def plan_ahead(panel: Panel, closed: Mask) -> Panel:
     return replace(panel, influencers=tuple(planned), notes=tuple(notes))
 
 
+def off_normal(panel: Panel, planned: Panel, horizon: int) -> Iterator[Panel]:
+    """For each observed number: the planned panel with it a standard deviation higher, where it was not given."""
+    raw = {each.name: each for each in panel.influencers}
+    for each in planned.influencers:
+        if each.observed and each.kind == "number":
+            table = raw[each.name].window(0, panel.periods + horizon)
+            spread = seasonal_normals(table[:, : panel.periods], panel.calendar, horizon)[1]
+            higher = each.table.copy()
+            higher[:, panel.periods :] += np.where(np.isnan(table[:, panel.periods :]), spread, 0)
+            yield replace(
+                planned,
+                influencers=tuple(replace(one, table=higher) if one is each else one for one in planned.influencers),
+            )
+
+
 def _planned(influencer: Influencer, panel: Panel, closed: Mask, notes: list[Note]) -> Influencer:
     name, periods, horizon = influencer.name, panel.periods, closed.shape[1]
     table = influencer.window(0, periods + horizon)
     history, ahead = table[:, :periods], table[:, periods:]
-    unplanned = np.isnan(ahead).all(axis=0) & ~closed.all(axis=0)
+    if influencer.observed:
+        assumed = np.isnan(ahead)[influencer.rows] & ~closed
+        notes += panel.labels.note("normal", assumed.any(axis=1), f"{name} ahead is taken to be normal for the season")
+        if influencer.kind != "category":
+            np.copyto(ahead, seasonal_normals(history, panel.calendar, horizon)[0], "same_kind", np.isnan(ahead))
+    unplanned = np.isnan(ahead).all(axis=0) & ~closed.all(axis=0) & (not influencer.observed)
     if unplanned.sum() > (~closed.all(axis=0)).sum() / 2:
         first = panel.calendar.date(periods + int(unplanned.argmax()))
         raise InputError(
             f"{name} has no values for {unplanned.sum()} of the {counted(horizon, panel.calendar.step)} ahead, "
             f"the first being {first}.",
-            f"Give them with --future FILE (the date, {name} and any keys), or leave {name} out of --influencers.",
+            f"Give them with --future FILE (the date, {name} and any keys), or name {name} in --observed instead.",
         )
-    missing = np.isnan(ahead)[influencer.rows] & ~closed
+    missing = np.isnan(ahead)[influencer.rows] & ~closed & (not influencer.observed)
     notes += panel.labels.note(
         "plan_filled", missing.any(axis=1), f"{name} is missing for some dates ahead, which take typical values"
     )

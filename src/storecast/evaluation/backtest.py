@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from storecast.core.protocols import Model
 from storecast.core.quantiles import DECILES
 from storecast.evaluation.folds import Fold
 from storecast.evaluation.metrics import METRICS, naive_errors, score
-from storecast.hierarchy.levels import rolled_up
+from storecast.hierarchy.levels import reconciled, rolled_up
 from storecast.hierarchy.rollup import Rollup
 from storecast.hierarchy.settings import Totalling
 
@@ -55,8 +55,10 @@ def _trials(split: Fold, models: dict[str, Model], by: Sequence[str], totalling:
     spans = [slice(step, step + 1) for step in range(actual.shape[1])] if AHEAD in by else [slice(None)]
     for name, model in models.items():
         start = time.perf_counter()
-        forecast: Forecast = model.fit(history, horizon).forecast()
-        forecast = rolled_up(forecast, history, model, totalling, scored=~np.isnan(split.actual))
+        forecast = reconciled(model.fit(history, horizon).forecast(), history, model, totalling)
+        # A bare Forecast, which holds on to nothing of the fit.
+        forecast = Forecast(*(getattr(forecast, field.name) for field in fields(Forecast)))
+        forecast = rolled_up(forecast, history, totalling, scored=~np.isnan(split.actual))
         mean, deciles = forecast.mean, forecast.quantiles(DECILES)
         seconds = time.perf_counter() - start
         scored = [score(actual[:, span], mean[:, span], deciles[:, span], naive, group_of) for span in spans]

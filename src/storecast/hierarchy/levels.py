@@ -15,16 +15,19 @@ from storecast.hierarchy.rollup import Rollup, whole_horizon
 from storecast.hierarchy.settings import Totalling
 
 
-def rolled_up(
-    forecast: Forecast, panel: Panel, model: Model, totalling: Totalling, scored: Mask | None = None
-) -> Forecast:
-    """A backtest sums only the cells that are `scored`, and leaves out the sales already made."""
-    if totalling.reconcile == "mint":
-        from storecast.hierarchy.reconciling import reconcile
+def reconciled(forecast: Forecast, panel: Panel, model: Model, totalling: Totalling) -> Forecast:
+    """The series' own forecast, unless it is to be blended with those of the totals."""
+    if totalling.reconcile != "mint":
+        return forecast
+    from storecast.hierarchy.reconciling import reconcile
 
-        if not totalling.totals:
-            raise InputError("there are no totals to reconcile with.", "Name some with --totals.")
-        forecast = reconcile(forecast, panel, model, totalling.groupings())
+    if not totalling.totals:
+        raise InputError("there are no totals to reconcile with.", "Name some with --totals.")
+    return reconcile(forecast, panel, model, totalling.groupings())
+
+
+def rolled_up(forecast: Forecast, panel: Panel, totalling: Totalling, scored: Mask | None = None) -> Forecast:
+    """A backtest sums only the cells that are `scored`, and leaves out the sales already made."""
     if not totalling.totals and not totalling.per:
         return forecast
     horizon = len(forecast.dates)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from storecast.cleaning.settings import Cleaning
+from storecast.core.account import Account
 from storecast.core.arrays import Floats, PerSeries, Rows
 from storecast.core.distributions import Dependence, Prediction
 from storecast.core.panel import Panel
@@ -22,6 +23,10 @@ class Learnt(PerSeries, ABC):
     @abstractmethod
     def predict(self, panel: Panel) -> Prediction:
         """The horizon, under the values ahead of the panel's influencers."""
+
+    def account(self, panel: Panel) -> Account | None:
+        """The model's own components, if it has any. What cleaning set aside is NaN in the panel."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,26 +1,34 @@
 """A fitted model: what the model learnt, inside the care that every model needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from storecast.cleaning.record import Reason
 from storecast.core.arrays import Floats, Ints, Mask, Rows, divide
 from storecast.core.closures import with_closures
 from storecast.core.distributions import SHOCKS, Coupled, Prediction, standardised_shocks
 from storecast.core.errors import InputError
+from storecast.core.forecast import Forecast
 from storecast.core.limits import check_horizon
 from storecast.core.merging import merge
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
-from storecast.core.plans import informative, plan_ahead
+from storecast.core.plans import informative, off_normal, plan_ahead
 from storecast.core.quantiles import QUANTILES, checked_levels
+from storecast.explanation.breakdown import Breakdown
+from storecast.explanation.origin import Origin
+from storecast.hierarchy.settings import Totalling
 from storecast.models.base import Learnt, Model, Normal
 from storecast.models.saving import save
 from storecast.models.triage import FEWEST_PERIODS, flat_forecast, triage
+from storecast.results.difference import WhatIf
+from storecast.results.explained import ExplanationResult
 from storecast.results.forecast import ForecastResult
+from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 
 
@@ -31,12 +39,14 @@ class Outlook:
     panel: Panel  # with the influencers that count, filled in and bounded
     closed: Mask  # (series, horizon)
     others: Normal  # the forecast of the series that are not modelled
+    widening: Floats  # (series,): for what is observed, and so may turn out otherwise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedModel:
     model: Model
     panel: Panel  # with its real sales
+    set_aside: Ints  # (series, periods): the Reason for which cleaning did not believe a value
     horizon: int
     influencers: tuple[str, ...]  # those that the history can teach
     modelled: Mask  # (series,): those that `learnt` is about
@@ -53,12 +63,11 @@ class FittedModel:
 
     def forecast(self, future: Any = None, quantiles: Iterable[float] = QUANTILES) -> ForecastResult:
         """The horizon. `future` is a file or a data frame to lay over what the panel knew of it, with no new fit."""
+        fitted = self._under(future)
+        if fitted is not self:
+            return fitted.forecast(quantiles=quantiles)
         outlook = self.outlook
-        if future is not None or outlook is None:
-            panel = self.panel if future is None else with_future(self.panel, future)
-            if len(panel) > len(self.panel):  # the plan has new series
-                return fit(self.model, panel, self.horizon, self.learnt).forecast(quantiles=quantiles)
-            outlook = self._outlook(*with_closures(panel, self.horizon))
+        assert outlook
         parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), outlook.others)]
         failed = np.zeros(len(self.panel), bool)
         if self.learnt:
@@ -71,14 +80,31 @@ class FittedModel:
         for rows, prediction in parts:
             if prediction.dependence is None and self.panel.periods > 1 and len(rows):
                 shocks[rows] = standardised_shocks(np.diff(self.panel.sales[rows, -SHOCKS - 1 :]))
-        return ForecastResult(
+        forecast = Forecast(
             self.model.name,
             self.panel.labels,
             self.panel.calendar.dates(self.panel.periods, self.panel.periods + self.horizon),
-            Coupled(tuple(parts), outlook.closed, self.signed, shocks, self.widening),
+            Coupled(tuple(parts), outlook.closed, self.signed, shocks, self.widening * outlook.widening),
             outlook.panel.notes + self.notes + self.panel.labels.note("failed", failed, message),
-            checked_levels(quantiles),
         )
+        origin = Origin(self.model, self.panel, self.set_aside, forecast, self._break_down)
+        return ForecastResult.of(forecast, checked_levels(quantiles), origin)
+
+    def explain(self, series: Mapping[str, Any] | None = None, future: Any = None) -> ExplanationResult:
+        """The components of every series, or of those with these labels: `{"store": "007"}`."""
+        return self.forecast(future).explain(series)
+
+    def what_if(
+        self, versus: Any, future: Any = None, *, totalling: Totalling | None = None, reading: ReadOptions | None = None
+    ) -> WhatIf:
+        """The forecast under the plan `versus`, beside that under `future` or else under what the panel knew."""
+        totalling = totalling or Totalling()
+        totalling = totalling.model_copy(update={"totals": (*(totalling.totals or ()), "all")})
+        base = self._under(future, reading).forecast().totalled(totalling)
+        try:
+            return WhatIf(base, self._under(versus, reading).forecast().totalled(totalling))
+        except InputError as error:
+            raise InputError(f"under the other plan, {str(error).replace('--future', '--versus')}") from None
 
     def take(self, rows: Rows | Mask) -> Self:
         """The same fit, for some of its series, in the panel's order."""
@@ -88,13 +114,17 @@ class FittedModel:
         return replace(
             self,
             panel=self.panel.take(rows),
+            set_aside=self.set_aside[rows],
             modelled=modelled,
             learnt=self.learnt.take((np.cumsum(self.modelled) - 1)[rows[modelled]]) if self.learnt else None,
             flat=self.flat.take(others),
             new=self.new[rows],
             signed=self.signed[rows],
             widening=self.widening[rows],
-            outlook=outlook and Outlook(outlook.panel.take(rows), outlook.closed[rows], outlook.others.take(others)),
+            outlook=outlook
+            and Outlook(
+                outlook.panel.take(rows), outlook.closed[rows], outlook.others.take(others), outlook.widening[rows]
+            ),
         )
 
     def update(self, sales: Panel, horizon: int | None = None) -> "FittedModel":
@@ -104,12 +134,34 @@ class FittedModel:
     def save(self, path: str | Path) -> None:
         save(self, Path(path))
 
-    def _outlook(self, panel: Panel, closed: Mask) -> Outlook:
-        panel, others, followed = (
-            plan_ahead(_keeping(panel, self.influencers), closed),
-            self.flat,
-            np.zeros_like(self.new),
-        )
+    def _under(self, future: Any, reading: ReadOptions | None = None) -> "FittedModel":
+        """With an outlook, under this plan."""
+        if future is None and self.outlook:
+            return self
+        panel = self.panel if future is None else with_future(self.panel, future, reading)
+        if len(panel) > len(self.panel):  # the plan has new series
+            return fit(self.model, panel, self.horizon, self.learnt)._under(None)
+        return replace(self, panel=panel, outlook=self._outlook(*with_closures(panel, self.horizon)))
+
+    def _break_down(self, rows: Ints, mean: Floats) -> Breakdown:
+        from storecast.models.explaining import break_down
+
+        return break_down(self.take(rows), mean)
+
+    def _unknown_weather(self, given: Panel, planned: Panel) -> Floats:
+        """How much wider each series' range is for the observed influencers that were taken to be normal."""
+        added, usual = np.zeros(len(given)), None
+        for other in off_normal(given, planned, self.horizon) if self.learnt else ():
+            assert self.learnt
+            usual = usual or self.learnt.predict(_take(planned, self.modelled))
+            moves = self.learnt.predict(_take(other, self.modelled)).mean - usual.mean
+            spread = np.diff(usual.at(slice(None), np.array([[[-1.0, 1.0]]])))[..., 0] / 2
+            added[self.modelled] += np.nan_to_num(divide((moves**2).sum(axis=1), (spread**2).sum(axis=1), 0))
+        return np.sqrt(1 + added)
+
+    def _outlook(self, given: Panel, closed: Mask) -> Outlook:
+        panel = plan_ahead(_keeping(given, self.influencers), closed)
+        others, followed = self.flat, np.zeros_like(self.new)
         if self.learnt and self.new.any():
             from storecast.models.newcomers import follow_like
 
@@ -123,7 +175,7 @@ class FittedModel:
             *panel.labels.note("new", unsold & followed, "no sales yet, so the forecast is that of its like"),
             *panel.labels.note("new", unsold & ~followed, "no sales yet and nothing like it, so the forecast is 0"),
         )
-        return Outlook(panel.noting(*notes), closed, others)
+        return Outlook(panel.noting(*notes), closed, others, self._unknown_weather(given, panel))
 
 
 def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None = None) -> FittedModel:
@@ -131,7 +183,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
     check_horizon(len(panel), horizon)
     marked, closed = with_closures(panel, horizon)
     influencers, notes = informative(marked)
-    sound, taught, cleaning_notes = _cleaned(model, marked)
+    sound, taught, set_aside, cleaning_notes = _cleaned(model, marked)
     sorting, learnt, widening = triage(sound, horizon), None, np.ones(len(panel))
     if taught.repairs is not None and not model.takes_gaps:
         real = (~np.isnan(taught.sales) & (taught.repairs == 0)).sum(axis=1)
@@ -143,6 +195,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
     fitted = FittedModel(
         model,
         replace(marked, notes=panel.notes),
+        set_aside,
         horizon,
         influencers,
         sorting.modelled,
@@ -159,16 +212,18 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
         return fitted
 
 
-def _cleaned(model: Model, panel: Panel) -> tuple[Panel, Panel, tuple[Note, ...]]:
-    """The sales that can be believed, and those that the model is to learn from."""
+def _cleaned(model: Model, panel: Panel) -> tuple[Panel, Panel, Ints, tuple[Note, ...]]:
+    """The sales that can be believed, those that the model is to learn from, and why the others were set aside."""
+    set_aside = np.zeros(panel.sales.shape, np.uint8)
     if not model.cleans or not model.cleaning:
         ignored = Note("not_cleaned", f"{model.name} runs with no cleaning, so it learns from the disruptions too")
-        return panel, panel, (ignored,) if panel.disruptions and not model.cleaning else ()
+        return panel, panel, set_aside, (ignored,) if panel.disruptions and not model.cleaning else ()
     from storecast.cleaning.faults import find_faults
     from storecast.cleaning.repair import bridge, repair
 
     faults = find_faults(panel, model.cleaning)
-    return faults.sound, bridge(faults) if model.takes_gaps else repair(panel, faults), faults.notes
+    set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION
+    return faults.sound, bridge(faults) if model.takes_gaps else repair(panel, faults), set_aside, faults.notes
 
 
 def _keeping(panel: Panel, influencers: tuple[str, ...]) -> Panel:

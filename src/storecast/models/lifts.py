@@ -6,7 +6,7 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints, PerSeries, divide, known_mean, sum_rows
 from storecast.core.panel import Panel
-from storecast.models.structural.effects import Effects
+from storecast.models.effects import Effects
 
 ROUNDS, ALONE = 9, 4  # Newton steps, and those of them that are taken before the group's course is allowed for
 RIDGE = 0.05

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 DEFAULT = "structural"
 MODELS = {
     "structural": "storecast.models.structural.model:Structural",
+    "explainable": "storecast.models.explainable:Explainable",
+    "decomposition": "storecast.models.decomposition.model:Decomposition",
+    "smoothing": "storecast.models.smoothing.model:Smoothing",
     "top-down": "storecast.models.top_down:TopDown",
     "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
 }

@@ -1,7 +1,8 @@
 """A forecast as users hold it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,16 +12,37 @@ from storecast.core.forecast import Forecast
 from storecast.core.notes import counted
 from storecast.core.quantiles import QUANTILES, quantile_name
 from storecast.core.threads import blocks
+from storecast.explanation.explanation import Explanation
+from storecast.explanation.origin import Origin
+from storecast.hierarchy.levels import reconciled, rolled_up
+from storecast.hierarchy.settings import Totalling
+from storecast.results.explained import ExplanationResult
 from storecast.results.tabular import BLOCK_ROWS, Tabular, date_column, frame_of, label_column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ForecastResult(Forecast, Tabular):
     levels: tuple[float, ...] = QUANTILES  # the quantiles that its table shows
+    origin: Origin = field(kw_only=True)
+
+    @classmethod
+    def of(cls, forecast: Forecast, levels: tuple[float, ...], origin: Origin) -> Self:
+        parts = forecast.model, forecast.labels, forecast.dates, forecast.distribution, forecast.notes
+        return cls(*parts, levels, origin=origin)
 
     def __repr__(self) -> str:
         span = f"{counted(len(self.dates), 'date')}, {self.dates[0]} to {self.dates[-1]}"
         return f"<Forecast by {self.model}: {len(self.labels):,} series, {span}>"
+
+    def totalled(self, totalling: Totalling) -> Self:
+        """With the totals and the longer periods that are asked for."""
+        origin = self.origin
+        series = reconciled(origin.forecast, origin.panel, origin.model, totalling)
+        return self.of(rolled_up(series, origin.panel, totalling), self.levels, replace(origin, forecast=series))
+
+    def explain(self, series: Mapping[str, Any] | None = None) -> ExplanationResult:
+        """The components of every series, or of those with these labels: `{"store": "007"}`."""
+        return ExplanationResult(Explanation(self.origin, self.origin.panel.labels.matching(series or {})), self.notes)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         return forecast_blocks(self, self.levels)

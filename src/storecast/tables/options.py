@@ -26,6 +26,9 @@ def _conditions(value: Any) -> Any:
     return [part for text in texts for part in re.split(r",(?=[^,=]+=)", text)]
 
 
+Conditions: TypeAlias = Annotated[tuple[str, ...] | None, BeforeValidator(_conditions)]
+
+
 class ReadOptions(Settings):
     date: Names | None = Field(default=None, description="The date column, or its parts: year,month or year,week.")
     target: Names | None = Field(default=None, description="The sales column. Several make a series each.")
@@ -33,11 +36,12 @@ class ReadOptions(Settings):
     attributes: Names | None = Field(
         default=None, description="Columns that are constant within a series: country,store_type."
     )
-    where: Annotated[tuple[str, ...] | None, BeforeValidator(_conditions)] = Field(
-        default=None, description="Keep only the rows with column=value."
-    )
+    where: Conditions = Field(default=None, description="Keep only the rows with column=value.")
     influencers: Names | None = Field(
         default=None, description="Numeric or categorical columns that are known ahead: promo,price."
+    )
+    observed: Names | None = Field(
+        default=None, description="Influencers that are not known ahead: weather. They take their seasonal normal."
     )
     open: str | None = Field(default=None, description="A column that is 0 where closed, and 1 where open.")
     stockout: str | None = Field(default=None, description="A column that is 1 where there was nothing to sell.")

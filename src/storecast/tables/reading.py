@@ -67,10 +67,11 @@ def read_sales(
         sold_out = Influencer.of(options.stockout, np.where(empty, np.nan_to_num(sales), np.nan))
         sales[empty] = np.nan
     influencers = []
-    for name in options.influencers or ():
+    for name in (*(options.influencers or ()), *(options.observed or ())):
         values, categories = read_influencer(rows.table, name, log)
         grid = cells.grid(values, "max" if categories else "mean")
-        influencers.append(Influencer.of(rows.table.column(name).name, grid, categories))
+        influencer = Influencer.of(rows.table.column(name).name, grid, categories)
+        influencers.append(replace(influencer, observed=name in (options.observed or ())))
     country = _country(rows, options.country) if options.country else None
     panel = Panel(calendar, rows.labels, sales, closed, tuple(influencers), opening, country, source=rows.source)
     panel = without_totals(replace(panel, sold_out=sold_out), log)

@@ -63,6 +63,7 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
         None if options.keys is None else _named(table, [k for k in options.keys if k != SERIES or table.find(k)])
     )
     ahead = _named(table, [*(options.influencers or ()), *filter(None, [options.open, options.stockout])])
+    ahead += _named(table, options.observed)
     named = [*date, *(given_keys or ()), *_named(table, options.attributes), *ahead]
     targets = (
         (VALUE,)
@@ -128,7 +129,11 @@ def _tell(table: Table, labels: Labels, free: list[str], log: Log) -> None:
     ]
     if unused:
         names_shown = ", ".join(unused[:20]) + (", ..." if len(unused) > 20 else "")
-        log.note("unused", f"not used: {names_shown}. --influencers takes any that are known ahead", count=len(unused))
+        log.note(
+            "unused",
+            f"not used: {names_shown}. --influencers takes any known ahead, --observed others",
+            count=len(unused),
+        )
     for key in labels.keys:
         if key.values[0] == "" and len(key.values) > 1:
             log.note("blank_key", f"some rows have no {key.name}, and make a series of their own")
@@ -149,7 +154,8 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         target=held(target) or None,
         keys=tuple(key.name for key in panel.labels.keys),
         attributes=held(attribute.name for attribute in panel.labels.attributes),
-        influencers=held(each.name for each in panel.influencers if each.kind != "event"),
+        influencers=held(each.name for each in panel.influencers if each.kind != "event" and not each.observed),
+        observed=held(each.name for each in panel.influencers if each.observed),
         open=next(iter(held([panel.opening and panel.opening.name])), None),
         country=next(iter(held([panel.country and panel.country.name])), None),
         where=tuple(each for each in panel.source.where if table.find(each.partition("=")[0])) or None,

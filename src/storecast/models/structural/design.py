@@ -7,16 +7,13 @@ import numpy as np
 
 from storecast.core.arrays import Dates, Floats, Ints
 from storecast.core.calendar import Calendar, weekdays
-from storecast.core.holidays import public_holidays
 from storecast.core.panel import Panel
 from storecast.core.steps import DAYS_A_YEAR, Step
+from storecast.models.pulses import DAILY_PULSES, THE_DAY, WEEKLY_PULSES, holiday_pulses
 
 YEARLY_HARMONICS: dict[Step, int] = {"hour": 8, "day": 16, "week": 26, "month": 6, "quarter": 2, "year": 0}
 MONTHLY_HARMONICS: dict[Step, int] = {"day": 6, "week": 2}  # paydays
 PLAIN_HARMONICS = 30
-# The days that each of a holiday's pulses covers, from and until, counted from the holiday.
-DAILY_PULSES = {"": (0, 1), " eve": (-1, 0), " run-up": (-8, -1), " aftermath": (1, 4)}
-WEEKLY_PULSES = {"": (0, 1), " run-up": (-7, 0)}
 
 
 class Block(IntEnum):
@@ -132,21 +129,8 @@ def _trading_days(edges: Dates) -> list[Column]:
 
 
 def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int, plain: bool) -> list[Column]:
-    """A pulse for each holiday, and for the days before and after it: the share of those days in each period."""
-    if calendar.step == "year" or (plain and not country):
+    if plain and not country:
         return []
-    hours, margin = edges.astype(np.int64), np.timedelta64(14, "D")
-    windows = {"": (0, 1)} if plain else DAILY_PULSES if calendar.step in ("hour", "day") else WEEKLY_PULSES
-    columns = []
-    for name, dates in public_holidays(country, edges[0] - margin, edges[-1] + margin).items():
-        if calendar.facts.unit == "M" and len({*(dates.astype("M8[M]").astype(np.int64) % 12)}) == 1 and len(dates) > 1:
-            continue  # always in the same month, so it is part of the season
-        for suffix, (first, last) in windows.items():
-            if suffix and "observed" in name:
-                continue
-            starts, ends = (24 * (dates.astype(np.int64)[:, None] + day) for day in (first, last))
-            covered = (np.minimum(ends, hours[1:]) - np.maximum(starts, hours[:-1])).clip(0).sum(axis=0)
-            if covered[:periods].any():
-                whole = np.minimum(np.diff(hours), 24 * (last - first))
-                columns.append(Column(name + suffix, Block.HOLIDAYS, covered / whole))
-    return columns
+    windows = THE_DAY if plain else DAILY_PULSES if calendar.step in ("hour", "day") else WEEKLY_PULSES
+    pulses = holiday_pulses(country, calendar, edges, periods, windows)
+    return [Column(name, Block.HOLIDAYS, values) for name, values in pulses.items()]

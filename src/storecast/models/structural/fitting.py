@@ -8,13 +8,13 @@ from storecast.core.arrays import Floats
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
+from storecast.models.effects import Effects
+from storecast.models.scale import scale_panel
 from storecast.models.structural.design import build_design
-from storecast.models.structural.effects import Effects
 from storecast.models.structural.learnt import LearntStructural, Pool
 from storecast.models.structural.pooling import group_priors, pool_groups, with_common_errors
-from storecast.models.structural.projection import project
+from storecast.models.structural.projection import Projection, project
 from storecast.models.structural.regression import Regression
-from storecast.models.structural.scale import scale_panel
 from storecast.models.structural.solution import Series, Solution
 
 if TYPE_CHECKING:
@@ -41,7 +41,13 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
         series = Series(scaled.z[rows], scaled.floor[rows], columns, design.country_of[rows], *group)
         solution = Solution(regression, series)
         posterior = solution.posterior
-        kept = posterior.mean, np.sqrt(posterior.bend_variance), posterior.cross, posterior.covariance
+        kept: tuple[Floats, ...] = (
+            posterior.mean,
+            np.sqrt(posterior.bend_variance),
+            posterior.cross,
+            posterior.covariance,
+        )
+        kept += solution.effect_variance(), solution.shifts
         return *kept, *project(
             solution,
             model.damping,
@@ -51,26 +57,32 @@ def fit_panel(model: "Structural", panel: Panel, horizon: int, pool: Pool | None
 
     size = int(np.clip(BLOCK_CELLS // (length * (3 + len(effects.kinds))), 1, 256))
     parts = map_blocks(fit_block, len(panel), size, "Fitting")
-    means, bend_spread, cross, covariance, centre, variance, persistence, shocks = map(
+    means, bend_spread, cross, covariance, effect_variance, shifts, *ahead = map(
         np.concatenate, zip(*parts, strict=True)
     )
+    projection = Projection(*ahead)
+    shocks = with_common_errors(projection.shocks, group_of, absorbed) if pool else projection.shocks
     gaussian = regression.own + design.fixed
     return LearntStructural(
         periods=panel.periods,
+        harmonics=model.harmonics,
+        plain=model.plain,
         scale=scaled.scale,
         effects=effects,
         pool=pool,
         names=regression.names,
         country=design.country_of,
         coefficients=means[:, :gaussian],
+        effect_variance=effect_variance,
+        shifts=shifts.astype(np.int32),
         knots=tuple(design.knots.tolist()),
         bends=means[:, gaussian:] / panel.periods,
         bend_spread=bend_spread / panel.periods,
-        centre=centre,
-        variance=variance,
+        centre=projection.centre,
+        variance=projection.variance,
+        trend=projection.trend,
+        dated=projection.dated,
         cross=cross,
         covariance=covariance,
-        dependence=Dependence(
-            with_common_errors(shocks, group_of, absorbed) if pool else shocks, persistence.astype(np.float32)
-        ),
+        dependence=Dependence(shocks, projection.persistence.astype(np.float32)),
     )

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from storecast.core.account import Account
 from storecast.core.arrays import Floats, Ints
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.base import Learnt
-from storecast.models.structural.effects import Effects
-from storecast.models.structural.unscaling import Scale, ScaledNormal
+from storecast.models.effects import Effects
+from storecast.models.unscaling import Scale, ScaledNormal
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +24,31 @@ class Pool:
     absorbed: Floats  # (groups,): the share of the average series' noise that its coefficients took up
 
 
+NO_POOL = Pool((), (), (), np.zeros((0, 0)), np.zeros(0))
+
+
 @dataclass(frozen=True, eq=False)
 class LearntStructural(Learnt):
     """Everything is on the model's scale, where a small number is a share of the series' size."""
 
     periods: int
+    harmonics: int | None
+    plain: bool
     scale: Scale
     effects: Effects
     pool: Pool | None
     names: tuple[tuple[str, ...], ...]  # of the coefficients, for each country
     country: Ints  # (series,)
     coefficients: Floats  # (series, coefficients), the effects first
+    effect_variance: Floats  # (series, effects)
+    shifts: Ints  # (series, shifts): the first period of each new level, or 0
     knots: tuple[float, ...]  # the candidate change points, in periods
     bends: Floats  # (series, knots): the change in slope a period
     bend_spread: Floats  # (series, knots): its standard deviation
     centre: Floats  # (series, horizon), with the planned effects at 0
     variance: Floats  # (series, horizon), likewise
+    trend: Floats  # (series, horizon): that part of the centre
+    dated: Floats  # (series, horizon): the part that comes from anniversaries
     cross: Floats  # (series, horizon, planned): the centre's covariance with the planned coefficients
     covariance: Floats  # (series, planned, planned)
     dependence: Dependence
@@ -50,3 +60,8 @@ class LearntStructural(Learnt):
         moved = 2 * self.cross.transpose(0, 2, 1) + np.einsum("sjk,skh->sjh", self.covariance, plan)
         variance = np.maximum(self.variance + (moved * plan).sum(axis=1), 0)
         return ScaledNormal.of(self.scale, centre, np.sqrt(variance), self.dependence)
+
+    def account(self, panel: Panel) -> Account:
+        from storecast.models.structural.accounting import account
+
+        return account(self, panel)

@@ -8,11 +8,11 @@ from storecast.core.compiled import kernel
 from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
-from storecast.models.structural.effects import Effects
+from storecast.models.effects import Effects
+from storecast.models.scale import Scaled
 from storecast.models.structural.learnt import Pool
 from storecast.models.structural.outliers import screen
 from storecast.models.structural.regression import Regression
-from storecast.models.structural.scale import Scaled
 from storecast.models.structural.solution import Series, Solution
 
 MOST_ABSORBED = 0.8

@@ -25,6 +25,8 @@ class Projection(NamedTuple):
 
     centre: Floats  # (series, horizon)
     variance: Floats  # (series, horizon)
+    trend: Floats  # (series, horizon)
+    dated: Floats  # (series, horizon)
     persistence: Floats  # (series, horizon)
     shocks: Floats  # (series, SHOCKS)
 
@@ -46,8 +48,8 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
         steps = np.arange(1, horizon + 1)
         lasting = posterior.variance + bends[:, None] * np.cumsum(steps**2.0)
         variance = lasting + posterior.noise[:, None]
-        centre = level[:, None] + slope[:, None] * steps + effects
-        return Projection(centre, variance, lasting / variance, standardised_shocks(solution.residuals))
+        line, shocks = level[:, None] + slope[:, None] * steps, standardised_shocks(solution.residuals)
+        return Projection(line + effects, variance, line, np.zeros_like(line), lasting / variance, shocks)
 
     unseasonal = posterior.trend + solution.residuals
     if invented is not None:
@@ -82,7 +84,8 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
     echo = np.minimum(2.5 * solution.correlation / (1 - solution.correlation) / max(horizon, 8), 0.5)[:, None]
     lasting = (standing.lasting + echo * (standing.variance - standing.lasting)) / (1 - absorbed)
     persistence = (lasting + trend + LASTING_SEASON * posterior.variance) / variance
-    return Projection(centre, variance, np.minimum(persistence, 1), standardised_shocks(standing.errors))
+    line = level[:, None] + (standing.drift[:, None] + belief * turn[:, None]) * steps
+    return Projection(centre, variance, line, dated, np.minimum(persistence, 1), standardised_shocks(standing.errors))
 
 
 def _last_known(values: Floats, periods: int) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints, divide
 from storecast.core.calendar import Calendar
+from storecast.models.effects import Effects
 from storecast.models.structural.design import Block, Design
-from storecast.models.structural.effects import Effects
 from storecast.models.structural.inference import Shared, share
 from storecast.models.structural.outliers import SHIFTS
 from storecast.models.structural.shrinkage import Blocks

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask
+from storecast.core.arrays import Floats, Ints, Mask, divide
+from storecast.models.scale import GROSS
 from storecast.models.structural.design import Block
 from storecast.models.structural.inference import Batch, empty_posterior, infer
 from storecast.models.structural.outliers import find_shifts, reweigh, screen
 from storecast.models.structural.regression import Regression
-from storecast.models.structural.scale import GROSS
 from storecast.models.structural.shrinkage import DROPPED, Fit, shrink
 
 SHIFT_WINDOWS = {"hour": 168, "day": 28, "week": 8}  # periods; for longer steps 6, or 3 in a short history
@@ -44,6 +44,7 @@ class Solution:
         known = weight > 0
         self.trust = self._trust(known.argmax(axis=1))
         self.holed = _holed(known, round(regression.calendar.periods_a_year)) & (not plain)
+        self.shifts = np.zeros((len(known), regression.own - regression.effects))  # as `find_shifts` gives them
         self.batch = Batch(
             np.where(known, series.z, 0),
             weight * regression.decay,
@@ -65,6 +66,18 @@ class Solution:
             self._settle_outliers()
             self._settle_seasons()
 
+    def effect_variance(self) -> Floats:
+        """(series, effects). Correlated residuals say less than the posterior assumes about an effect that lasts."""
+        posterior, effects, planned = self.posterior, self.regression.effects, self.regression.planned
+        variance = posterior.noise[:, None] / posterior.information[:, :effects]
+        variance[:, :planned] = np.diagonal(posterior.covariance, axis1=1, axis2=2)
+        columns = self.series.effects[..., : self.series.z.shape[1]]
+        moves = np.diff(columns)
+        smoothness = 1 - divide(np.vecdot(moves, moves), 2 * columns.shape[2] * columns.var(axis=2), 1).clip(0, 1)
+        echo = (self.correlation[:, None] * smoothness).clip(0, 0.9)
+        widened: Floats = variance * (1 + echo) / (1 - echo)
+        return widened
+
     def _trust(self, first_periods: Ints) -> Floats:
         """(series, blocks). A yearly wave is hard to tell from the trend until part of it has come round again."""
         regression = self.regression
@@ -82,6 +95,7 @@ class Solution:
         own[:, : effects.shape[1]] = effects
         shifted = np.flatnonzero((shifts[:, 0] > 0) & (self.series.floor == 0))
         own[shifted, effects.shape[1] :] = np.arange(own.shape[2]) < shifts[shifted, :, None]
+        self.shifts[shifted] = shifts[shifted]
         return own
 
     def _first_prior(self, rows: Ints, stop: int | None = None) -> None:

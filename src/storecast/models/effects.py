@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from storecast.core.account import Gain, component_name
 from storecast.core.arrays import Floats, PerSeries, Rows, divide, known_mean
 from storecast.core.influencers import Influencer
 from storecast.core.panel import Panel
@@ -71,6 +72,19 @@ class Effects(PerSeries):
             if np.isnan(table).any():
                 np.copyto(values, typical[:, column, None], where=np.isnan(values))
         return out
+
+    def terms(self, coefficients: Floats, columns: Floats) -> dict[str, Floats]:
+        """(series, periods) for each influencer, with its categories together."""
+        terms: dict[str, Floats] = {}
+        for column, effect in enumerate(self.kinds):
+            name = component_name(effect.influencer)
+            terms[name] = coefficients[:, column, None] * columns[:, column] + terms.get(name, 0)
+        return terms
+
+    def gain_of(self, column: int, share: Floats, doubt: Floats) -> Gain:
+        """From the units of a column to those of its influencer."""
+        effect, gain = self.kinds[column], self.gain[:, column]
+        return Gain(effect.influencer, effect.category, effect.flag, share * gain, doubt * gain)
 
 
 def _effects_of(influencer: Influencer, periods: int) -> list[Effect]:

@@ -15,7 +15,7 @@ from storecast.core.arrays import Floats
 from storecast.core.compiled import kernel
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
-from storecast.models.structural.unscaling import Scale
+from storecast.models.unscaling import Scale
 
 LINEAR = 1e-6
 CURVATURES = (0.97, 0.8, 0.5, LINEAR)  # short of 1, so that a zero is not infinitely far away
@@ -29,6 +29,7 @@ SIGNED = 0.1  # the share of negative values from which they are data
 class Scaled(NamedTuple):
     scale: Scale
     z: Floats  # (series, periods), NaN where unknown
+    zeros: Floats  # (series,): their share of the recent sales
     floor: Floats  # (series,): the least residual that can be an outlier, so that a rare large order is none
 
 
@@ -51,7 +52,7 @@ def scale_panel(panel: Panel, linear: bool) -> Scaled:
     lumpy = (zeros >= LUMPY) & (not linear)
     ceiling = highest + 2 / curvature
     floor = np.where(lumpy, GROSS / np.maximum(1 - zeros, 0.01), 0)
-    return Scaled(Scale(size, curvature, ceiling, lumpy, whole > 0), z, floor)
+    return Scaled(Scale(size, curvature, ceiling, lumpy, whole > 0), z, zeros, floor)
 
 
 @kernel

@@ -1,0 +1,73 @@
+"""The one fit behind a forecast, an explanation or a what-if: new, or resumed from a saved model."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from storecast.api.choosing import choose_models
+from storecast.api.inputs import in_scope, panel_of
+from storecast.api.options import (
+    OneFitOptions,
+)
+from storecast.core.errors import InputError
+from storecast.core.limits import check_horizon
+from storecast.core.merging import merge
+from storecast.core.panel import Panel
+from storecast.hierarchy.rollup import whole_horizon
+from storecast.hierarchy.settings import Totalling
+from storecast.models.fitted import FittedModel, fit
+from storecast.models.loading import load
+from storecast.models.registry import DEFAULT
+from storecast.tables.options import ReadOptions
+from storecast.tables.reading import read_sales
+
+
+def fitted_model(
+    sales: Any, model: Any, run: OneFitOptions, reading: ReadOptions, series: dict[str, list[str]] | None = None
+) -> FittedModel:
+    model, cutoff = model or run.model, np.datetime64(run.cutoff) if run.cutoff else None
+    if run.load:
+        if model or run.set or not run.clean or run.cleaning().given():
+            raise InputError("a saved model brings its own settings.", "Leave out either --load or those options.")
+        return _resume(run.load, sales, reading, cutoff, run)
+    (chosen,) = choose_models([model or DEFAULT], run).values()
+    panel = in_scope(panel_of(sales, reading, cutoff), run)
+    # A misspelt label fails before the long work.
+    panel.labels.matching(series or {})
+    for grouping in run.groupings() if isinstance(run, Totalling) else ():
+        panel.labels.grouped(grouping)
+    if not isinstance(fitted := chosen.fit(panel, _horizon(panel, run)), FittedModel):
+        raise InputError(f"{type(chosen).__name__} can only be backtested.", "Make it a subclass of storecast.Model.")
+    return fitted
+
+
+def _horizon(panel: Panel, run: OneFitOptions, usual: int | None = None) -> int:
+    """As asked, and on to the end of the last period of --per if the plans reach that far."""
+    horizon = (usual or panel.calendar.facts.horizon) if run.horizon is None else run.horizon
+    check_horizon(len(panel), horizon)
+    if not isinstance(run, Totalling):
+        return horizon
+    whole = whole_horizon(panel, horizon, run)
+    ends = (each.window(panel.periods + whole - 1, panel.periods + whole) for each in panel.influencers)
+    if all(not np.isnan(values).all() for values in ends):
+        return whole
+    return whole if whole == whole_horizon(panel, 1, run) else horizon  # one period has to be whole
+
+
+def _resume(
+    path: Path, sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None, run: OneFitOptions
+) -> FittedModel:
+    fitted = load(path)
+    known = fitted.panel
+    if cutoff is not None and known.calendar.periods_until(cutoff) < known.periods:
+        raise InputError(f"{path} has learnt from sales after the cutoff {cutoff}.", "Leave out --load or --cutoff.")
+    if isinstance(sales, Panel):
+        panel = merge(known, panel_of(sales, reading, cutoff))
+    elif sales is None or (isinstance(sales, tuple | list) and not sales):
+        panel = panel_of(known, reading, cutoff) if reading.model_fields_set else known
+    else:
+        panel = merge(known, read_sales(sales, reading, cutoff, known).panel)
+    panel = in_scope(panel, run)
+    horizon = _horizon(panel, run, fitted.horizon)
+    return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted.learnt)

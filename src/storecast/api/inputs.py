@@ -1,0 +1,43 @@
+"""From a verb's arguments to its options and its panel."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from storecast.api.config import read_config
+from storecast.api.options import (
+    CleanOptions,
+)
+from storecast.cleaning.scope import large_enough
+from storecast.core.errors import InputError, suggest
+from storecast.core.panel import Panel
+from storecast.core.settings import Settings
+from storecast.tables.options import ReadOptions
+from storecast.tables.reading import read_sales, with_outside
+
+S = TypeVar("S", bound=Settings)
+
+
+def split_options(kind: type[S], options: dict[str, Any]) -> tuple[S, ReadOptions]:
+    names = [*kind.model_fields, *ReadOptions.model_fields, "config"]
+    if unknown := next((name for name in options if name not in names), None):
+        raise InputError(f"there is no option called {unknown}.", suggest(unknown, names))
+    given = {name: value for name, value in options.items() if value is not None}
+    given = read_config(given.pop("config", None), names) | given
+    own = {name: given.pop(name) for name in kind.model_fields if name in given}
+    return kind(**own), ReadOptions(**given)
+
+
+def panel_of(sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
+    if not isinstance(sales, Panel):
+        return read_sales(sales, reading, cutoff).panel
+    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates", "start"}):
+        raise InputError(f"these sales have been read already, so {late[0]} comes too late.", "Give it to read().")
+    return with_outside(sales, reading, cutoff)
+
+
+def in_scope(panel: Panel, run: CleanOptions) -> Panel:
+    if run.min_turnover is None:
+        return panel
+    kept, notes = large_enough(panel, run.min_turnover)
+    return panel.take(np.flatnonzero(kept)).noting(*notes)

@@ -1,0 +1,1 @@
+"""Sales as a trend, influencers, cycles and a fluctuation, which add up."""

@@ -1,0 +1,1 @@
+"""Simple, double and triple exponential smoothing."""

@@ -1,0 +1,1 @@
+"""Charts, and the report: one HTML file that needs no network."""

@@ -1,0 +1,126 @@
+"""An explanation as users hold it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from storecast.cleaning.record import Reason
+from storecast.core.account import OTHER, RESIDUAL, TREND, Entry
+from storecast.core.arrays import Ints
+from storecast.core.notes import Note
+from storecast.explanation.breakdown import Breakdown, impacts
+from storecast.explanation.explanation import Explanation, told
+from storecast.results.tabular import Tabular, date_column, frame_of, label_column
+
+
+@dataclass(frozen=True, eq=False)
+class BySeries(Tabular):
+    """A table about each series of an explanation."""
+
+    explanation: Explanation
+    columns: Callable[[Breakdown], tuple[Ints, list[pl.Series]]]  # with the series that each row is about
+
+    def __repr__(self) -> str:
+        return repr(self.to_polars())
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        for breakdown in self.explanation.breakdowns():
+            rows, own = self.columns(breakdown)
+            yield frame_of([label_column(key.take(rows)) for key in breakdown.panel.labels.keys], own)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExplanationResult(Tabular):
+    """A row for each series, date and component."""
+
+    explanation: Explanation
+    notes: tuple[Note, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+    def summary(self) -> list[str]:
+        """The sentences about the chosen series together."""
+        return self.explanation.total.sentences
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        return self.components.blocks()
+
+    def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        others = {name: getattr(self, name).to_polars() for name in ("sentences", "impacts", "outliers", "leaderboard")}
+        return {"components": table} | {name: frame for name, frame in others.items() if len(frame)}
+
+    @property
+    def components(self) -> BySeries:
+        return BySeries(self.explanation, _components)
+
+    @property
+    def impacts(self) -> BySeries:
+        return BySeries(self.explanation, _impacts)
+
+    @property
+    def sentences(self) -> BySeries:
+        return BySeries(self.explanation, _sentences)
+
+    @property
+    def outliers(self) -> BySeries:
+        return BySeries(self.explanation, _outliers)
+
+    @property
+    def leaderboard(self) -> BySeries:
+        """Empty unless the model holds a contest."""
+        return BySeries(self.explanation, _leaderboard)
+
+
+def _components(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
+    """Dates whose sales are unknown have no rows, and nor has a component that a series lacks."""
+    panel, names = breakdown.panel, list(breakdown.components)
+    values = np.stack(list(breakdown.components.values()), axis=2)
+    ahead = np.arange(values.shape[1]) >= panel.periods
+    shown = breakdown.trading | np.hstack([panel.closed, breakdown.closed_ahead])
+    held = values.any(axis=1) | np.isin(names, (TREND, RESIDUAL))
+    in_time = np.column_stack([{OTHER: ahead, RESIDUAL: ~ahead}.get(name, ahead | True) for name in names])
+    rows, periods, components = np.nonzero(cells := shown[..., None] & held[:, None] & in_time)
+    return rows, [
+        date_column("date", panel.calendar.dates(0, len(ahead))).gather(periods),
+        pl.Series("component", names).gather(components),
+        pl.Series("value", values[cells]),
+    ]
+
+
+def _impacts(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
+    shares = impacts(breakdown.components)
+    rows, components = np.nonzero(values := np.column_stack(list(shares.values())))
+    return rows, [
+        pl.Series("component", list(shares)).gather(components),
+        pl.Series("impact", values[rows, components]),
+    ]
+
+
+def _sentences(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
+    rows, lines = _flattened(told(breakdown))
+    return rows, [pl.Series("sentence", lines, pl.String)]
+
+
+def _outliers(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
+    panel, cells = breakdown.panel, np.nonzero(breakdown.outliers)
+    return cells[0], [
+        date_column("date", panel.calendar.dates(0, panel.periods)[cells[1]]),
+        pl.Series("actual", panel.sales[cells]),
+        pl.Series("expected", breakdown.expected[cells]),
+        pl.Series("set_aside", breakdown.set_aside[cells] == Reason.OUTLIER),
+    ]
+
+
+def _leaderboard(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
+    rows, entries = _flattened(breakdown.account.leaderboards)
+    schema: dict[str, Any] = {each.name: str if each.name == "cycles" else each.type for each in fields(Entry)}
+    table = pl.DataFrame([asdict(each) | {"cycles": ", ".join(each.cycles)} for each in entries], schema)
+    return rows, list(table.fill_nan(None))
+
+
+def _flattened(nested: Any) -> tuple[Ints, list[Any]]:
+    return np.repeat(np.arange(len(nested)), list(map(len, nested))), [item for items in nested for item in items]
