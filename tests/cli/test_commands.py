@@ -15,7 +15,7 @@ from storecast.cli.main import main
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("storecast.cli.main.cap_libraries", lambda threads: None)  # it would outlast the test
+    monkeypatch.setattr("storecast.cli.outputs.cap_libraries", lambda threads: None)  # it would outlast the test
     promo = (np.arange(64) % 5 == 0).astype(int)
     chain([ahead(100 * (1 + promo) * noise(64, seed=seed), 4) for seed in (1, 2)], promo=promo).write_csv("sales.csv")
     return tmp_path

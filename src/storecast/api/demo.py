@@ -36,4 +36,5 @@ def run_demo(folder: Path, seed: int) -> Iterator[Example]:
         write_table([simulate(business, seed)], sales)
         result = forecast(sales, None, None, **options)
         result.write(out)
+        result.report(out.with_suffix(".html"))
         yield Example(title, sales, options, out, result)

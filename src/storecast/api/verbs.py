@@ -105,7 +105,9 @@ def backtest(sales: Any, models: Any = None, horizon: int | None = None, **optio
         by = tuple(dict.fromkeys([*[LEVEL] * bool(run.totals), *(run.by or ())]))
         folds = [partial(fold, panel, length, horizon, run.min_turnover) for length in lengths]
         trials = tuple(run_trials(folds, chosen, by, run))
-    return BacktestResult(trials, by, Predictions(trials, run.quantiles), panel.notes + notes + _latest_notes(trials))
+    return BacktestResult(
+        panel, trials, by, Predictions(trials, run.quantiles), panel.notes + notes + _latest_notes(trials)
+    )
 
 
 def _choice(horizon: int | None, model: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from storecast.cleaning.record import Disruption
 from storecast.cleaning.settings import Cleaning
 from storecast.cleaning.typos import without_typos
 from storecast.core.arrays import Mask
-from storecast.core.notes import EXAMPLES, Note, counted
+from storecast.core.notes import EXAMPLES, Note, counted, figure
 from storecast.core.panel import Panel
 
 
@@ -62,7 +62,7 @@ def _outlier_notes(panel: Panel, outliers: Mask) -> tuple[Note, ...]:
         return ()
     worst = cells[np.argsort(-np.abs(panel.sales[np.divmod(cells, panel.periods)]), kind="stable")[:EXAMPLES]]
     examples = tuple(
-        f"{panel.labels.describe(row)} {panel.calendar.date(period)}: {panel.sales[row, period]:,.6g}".strip()
+        f"{panel.labels.describe(row)} {panel.calendar.date(period)}: {figure(panel.sales[row, period])}".strip()
         for row, period in (divmod(int(cell), panel.periods) for cell in worst)
     )
     return (Note("outliers", f"{counted(len(cells), 'outlier')} set aside", len(cells), examples),)
@@ -70,9 +70,8 @@ def _outlier_notes(panel: Panel, outliers: Mask) -> tuple[Note, ...]:
 
 def _disruption_notes(panel: Panel, detected: list[Disruption]) -> tuple[Note, ...]:
     def described(each: Disruption) -> str:
-        who = " / ".join(f"{name} {panel.labels[name].take(each.rows[:1]).texts()[0]}" for name in each.names)
         dates = f"{panel.calendar.date(each.start)} to {panel.calendar.date(each.stop - 1)}"
-        return f"{who or 'all'} {expm1(each.depth):+.0%} from {dates}"
+        return f"{each.where(panel.labels)} {expm1(each.depth):+.0%} from {dates}"
 
     messages = {
         "disruptions": "found and set aside; `storecast clean --detected FILE` lists them, to edit for --disruptions",

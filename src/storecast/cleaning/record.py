@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from storecast.core.arrays import Ints
+from storecast.core.labels import Labels
 
 
 class Reason(IntEnum):
@@ -21,3 +22,6 @@ class Disruption:
     start: int
     stop: int
     depth: float  # the log of the sales over their norm
+
+    def where(self, labels: Labels) -> str:
+        return " / ".join(f"{name} {labels[name].take(self.rows[:1]).texts()[0]}" for name in self.names) or "all"

@@ -4,32 +4,23 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Group, Parameter
 from pydantic import ValidationError
 
 from storecast import __version__
-from storecast.api.config import read_config
-from storecast.api.options import BacktestOptions, CleanOptions, ForecastOptions
+from storecast.api.options import BacktestOptions, CleanOptions, ExplainOptions, ForecastOptions, WhatIfOptions
 from storecast.cli.messages import inert, say
-from storecast.core.atomic import check_destination
+from storecast.cli.outputs import deliver, prepare
 from storecast.core.errors import InputError
 from storecast.core.settings import Settings
-from storecast.core.threads import cap_libraries
-from storecast.tables.formats import check_format
 from storecast.tables.options import ReadOptions
 
-if TYPE_CHECKING:
-    from storecast.results.backtest import BacktestResult
-    from storecast.results.cleaned import CleanResult
-    from storecast.results.forecast import ForecastResult
-    from storecast.results.inspection import Inspection
-
-INPUTS = ("future", "events", "disruptions", "load")
+MOST_TOLD = 1000  # series whose sentences are worth working out beside a table
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
 app = App(
@@ -48,63 +39,110 @@ Out = Annotated[
         group=_RUN, allow_leading_hyphen=True, help="Write the table to a .csv, .parquet or .xlsx file, or to -."
     ),
 ]
+Report = Annotated[str | None, Parameter(group=_RUN, help="Write a report to this .html file, which needs no network.")]
 Config = Annotated[Path | None, Parameter(group=_RUN, help="A TOML file with any of these options. Flags win.")]
 
 
 @app.command
 def inspect(*files: Files, out: Out = None, config: Config = None, reading: Reading = None) -> None:
     """Show how a file is read, and what is wrong with its sales."""
-    given, _ = _prepare(files, config, [reading or ReadOptions()], {})
-    _check_outputs([out], [], [*files, *map(given.get, INPUTS)])
+    given, _ = prepare(files, config, [reading or ReadOptions()], {"out": out})
     from storecast.api import verbs
 
     result = verbs.inspect(files, **given)
     if out or not sys.stdout.isatty():
         print(inert("\n".join(result.summary())), file=sys.stderr)
-    _deliver(result, out)
+    deliver(result, out)
 
 
 @app.command
 def forecast(
     *files: Files,
     out: Out = None,
+    report: Report = None,
     config: Config = None,
     options: Annotated[ForecastOptions | None, Parameter(name="*", group=_RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Forecast every series of a file."""
-    given, outputs = _prepare(files, config, [options or ForecastOptions(), reading or ReadOptions()], {"out": out})
+    flags: list[Settings] = [options or ForecastOptions(), reading or ReadOptions()]
+    given, outputs = prepare(files, config, flags, {"out": out, "report": report}, configured=("out", "report"))
     from storecast.api import verbs
 
-    _deliver(verbs.forecast(files, **given), outputs["out"])
+    deliver(verbs.forecast(files, **given), outputs["out"], outputs["report"])
+
+
+@app.command
+def explain(
+    *files: Files,
+    out: Out = None,
+    report: Report = None,
+    table: Annotated[
+        Literal["components", "impacts", "sentences", "outliers", "leaderboard"] | None,
+        Parameter(group=_RUN, help="The table to give. By default the components, or in a workbook all of them."),
+    ] = None,
+    config: Config = None,
+    options: Annotated[ExplainOptions | None, Parameter(name="*", group=_RUN)] = None,
+    reading: Reading = None,
+) -> None:
+    """Say why: the components of the sales and the forecast, their impacts, and a few sentences."""
+    given, _ = prepare(
+        files, config, [options or ExplainOptions(), reading or ReadOptions()], {"out": out, "report": report}
+    )
+    from storecast.api import verbs
+
+    result = verbs.explain(files, **given)
+    if (out or not sys.stdout.isatty()) and len(result.explanation.rows) <= MOST_TOLD:
+        print(inert("\n".join(result.summary())), file=sys.stderr)
+    deliver(result, out, report, table and getattr(result, table))
+
+
+@app.command
+def what_if(
+    *files: Files,
+    out: Out = None,
+    config: Config = None,
+    options: Annotated[WhatIfOptions | None, Parameter(name="*", group=_RUN)] = None,
+    reading: Reading = None,
+) -> None:
+    """Compare two plans, --future and --versus, by series and in total."""
+    given, _ = prepare(files, config, [options or WhatIfOptions(), reading or ReadOptions()], {"out": out})
+    from storecast.api import verbs
+
+    result = verbs.what_if(files, **given)
+    if out or not sys.stdout.isatty():
+        print(*result.summary(), file=sys.stderr)
+    deliver(result, out)
 
 
 @app.command
 def backtest(
     *files: Files,
     out: Out = None,
+    report: Report = None,
     predictions: Annotated[str | None, Parameter(group=_RUN, help="Also write every forecast to this file.")] = None,
     config: Config = None,
     options: Annotated[BacktestOptions | None, Parameter(name="*", group=_RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Score models on past cutoffs, against what was then sold."""
-    given, outputs = _prepare(
-        files, config, [options or BacktestOptions(), reading or ReadOptions()], {"predictions": predictions}
+    paths = {"out": out, "report": report, "predictions": predictions}
+    given, outputs = prepare(
+        files, config, [options or BacktestOptions(), reading or ReadOptions()], paths, ("predictions",)
     )
-    _check_outputs([out], [outputs["predictions"]], [*files, *map(given.get, INPUTS)])
     from storecast.api import verbs
 
     result = verbs.backtest(files, **given)
     if outputs["predictions"]:
         result.predictions.write(outputs["predictions"])
-    _deliver(result, out)
+    deliver(result, out, report)
 
 
 @app.command
 def clean(
     *files: Files,
     out: Out = None,
+    report: Report = None,
     detected: Annotated[
         str | None, Parameter(group=_RUN, help="Write the disruptions found to this file, to edit for --disruptions.")
     ] = None,
@@ -113,14 +151,14 @@ def clean(
     reading: Reading = None,
 ) -> None:
     """Repair outliers, gaps and disruptions, with the reason for each change."""
-    given, _ = _prepare(files, config, [options or CleanOptions(), reading or ReadOptions()], {})
-    _check_outputs([out, detected], [], [*files, *map(given.get, INPUTS)])
+    paths = {"out": out, "report": report, "detected": detected}
+    given, _ = prepare(files, config, [options or CleanOptions(), reading or ReadOptions()], paths)
     from storecast.api import verbs
 
     result = verbs.clean(files, **given)
     if detected:
         result.detected.write(detected)
-    _deliver(result, out)
+    deliver(result, out, report)
 
 
 @app.command
@@ -178,46 +216,3 @@ def _cause(error: Exception) -> object:
         fault = error.__cause__.errors()[0]
         return fault.get("ctx", {}).get("error") or fault["msg"]
     return error
-
-
-def _prepare(
-    files: Sequence[Path], config: Path | None, flags: list[Settings], outputs: dict[str, str | None]
-) -> tuple[dict[str, Any], dict[str, str | None]]:
-    """The verb's options and its output files, from the flags and the config. Also caps the threads."""
-    given = read_config(config, [*outputs, *(name for each in flags for name in type(each).model_fields)])
-    outputs = {name: path or given.get(name) for name, path in outputs.items()}
-    given = {name: value for name, value in given.items() if name not in outputs}
-    for each in flags:
-        given |= each.given()
-    if isinstance(threads := given.get("threads"), int) and threads > 0:
-        cap_libraries(threads)
-    _check_outputs(outputs.values(), [given.get("save")], [*files, *map(given.get, INPUTS)])
-    return given, outputs
-
-
-def _check_outputs(tables: Iterable[str | None], others: Iterable[Any], inputs: Iterable[Any]) -> None:
-    """Refuse outputs that could not be written, or must not be, before any long work."""
-    from storecast.tables.files import paths_in
-
-    outputs = [Path(table) for table in tables if table not in (None, "-")]
-    for path in outputs:
-        check_format(path)
-        check_destination(path, paths_in(*inputs))
-    resolved = [Path(path).resolve() for path in (*outputs, *others) if path]
-    if len(set(resolved)) < len(resolved):
-        raise InputError("two outputs name the same file.", "Give each its own.")
-
-
-def _deliver(result: "ForecastResult | BacktestResult | Inspection | CleanResult", out: str | None) -> None:
-    for note in result.notes:
-        say("note", note)
-    if out not in (None, "-"):
-        result.write(out)
-    elif out is None and sys.stdout.isatty():
-        from storecast.cli.show import show
-
-        show(result)
-    else:
-        from storecast.tables.writing import write_csv
-
-        write_csv(result.blocks(), sys.stdout.buffer)

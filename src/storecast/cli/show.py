@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -15,8 +16,11 @@ from storecast.core.notes import counted, figure
 from storecast.core.quantiles import quantile_name
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
+from storecast.report.history import name_of
 from storecast.results.backtest import BacktestResult
 from storecast.results.cleaned import CleanResult
+from storecast.results.difference import WhatIf
+from storecast.results.explained import BySeries, ExplanationResult
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
 from storecast.results.tabular import Tabular
@@ -35,6 +39,15 @@ def show(result: Tabular) -> None:
         _show_forecast(console, result, LARGEST)
     elif isinstance(result, BacktestResult):
         _show_backtest(console, result)
+    elif isinstance(result, ExplanationResult):
+        _show_explanation(console, result)
+    elif isinstance(result, WhatIf):
+        console.print(*result.summary())
+        _show_frame(
+            console, result.by_series().sort(pl.col("difference").abs(), descending=True), len(result.base.labels.keys)
+        )
+    elif isinstance(result, BySeries):
+        _show_frame(console, next(result.blocks()), len(result.explanation.origin.panel.labels.keys) + 1)
     elif isinstance(result, Inspection | CleanResult):
         console.print(inert("\n".join(result.summary())))
     console.print("For the whole table, add --out FILE.csv", style="dim")
@@ -60,10 +73,12 @@ def show_demo(examples: Iterable["Example"]) -> None:
         flags = [word for name, value in example.options.items() for word in (f"--{name}", value)]
         console.rule(example.title, align="left")
         command = ["storecast", "forecast", str(example.sales), *flags, "--out", str(example.out)]
+        command += ["--report", str(example.out.with_suffix(".html"))]
         console.print(inert(f"$ {shlex.join(command)}\n"), style="cyan", soft_wrap=True)
         for note in example.result.notes:
             say("note", note)
         _show_forecast(console, example.result, 5)
+        console.print(inert(f"Open {example.out.with_suffix('.html')} in a browser for the report.\n"), soft_wrap=True)
     console.rule("Now your own sales", align="left")
     for line in ("inspect sales.xlsx", "backtest sales.xlsx", "forecast sales.xlsx --out forecast.xlsx"):
         console.print(f"$ storecast {line}", style="cyan")
@@ -93,6 +108,28 @@ def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
     if len(rows) < len(mean):
         console.print(f"The {len(rows)} largest:")
     console.print(_table([key.name for key in keys], ["all dates", dates[0], *names], rows))
+
+
+def _show_explanation(console: Console, result: ExplanationResult) -> None:
+    total, rows = result.explanation.total, result.explanation.rows
+    console.print(inert(name_of(result.explanation.origin.panel, rows)), style="bold")
+    console.print(inert("\n".join(total.sentences)))
+    shares = sorted(total.impacts.items(), key=lambda item: -item[1])
+    console.print(_table(["component"], ["impact"], [[name, f"{share:.1f}%"] for name, share in shares]))
+    keys = len(result.explanation.origin.panel.labels.keys)
+    for table, texts in ((result.outliers, 1), (result.leaderboard, 3)) if len(rows) == 1 else ():
+        if len(frame := table.to_polars()[:, keys:]):
+            _show_frame(console, frame, texts)
+
+
+def _show_frame(console: Console, frame: pl.DataFrame, texts: int) -> None:
+    def cell(name: str, value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.1%}" if name in ("change", "error") else figure(value)
+        return {None: "", True: "yes", False: ""}[value] if value is None or isinstance(value, bool) else str(value)
+
+    rows = [[cell(*item) for item in row.items()] for row in frame.head(MOST_ROWS).iter_rows(named=True)]
+    console.print(_table(frame.columns[:texts], frame.columns[texts:], rows))
 
 
 def _show_backtest(console: Console, result: BacktestResult) -> None:

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, sum_rows
-from storecast.core.distributions import Distribution
+from storecast.core.distributions import Coupled, Distribution
 
 PATHS, FEWEST_PATHS = 1000, 200
+FEW_CELLS = 60_000  # up to which a chart's total takes its range from the paths
 MOST_DRAWS = 100_000_000  # over all cells, past which a large chain makes do with fewer paths
 
 
@@ -94,3 +95,29 @@ class Stacked:
             for block, paths in part.paths(count, seed):
                 yield slice(offset + block.start, offset + block.stop), paths
             offset += len(part.mean)
+
+
+def total_range(distribution: Distribution, rows: Ints) -> Floats:
+    """(horizon + 1, 2): p10 and p90 of these series' total, on each date and then over all of them.
+
+    A large chain has no time for paths, and takes a normal with the variance that they would have.
+    """
+    count, horizon = distribution.mean.shape
+    coupled = distribution.original if isinstance(distribution, Scaled) else distribution
+    if distribution.mean.size <= FEW_CELLS or not isinstance(coupled, Coupled):
+        periods = np.vstack([np.eye(horizon), np.ones(horizon)])
+        ranges = Summed(distribution, 1 - np.isin(np.arange(count), rows)[None], periods, 0).quantiles([0.1, 0.9])[0]
+    else:
+        spread = np.diff(distribution.quantiles([0.1, 0.9])[rows])[..., 0] / 2
+        shocks, carried = coupled.dependence.shocks[rows], coupled.dependence.persistence[rows]
+        # A lasting error is a walk, whose step on one date is in the errors of all the later ones.
+        lasting = (spread * np.sqrt(carried / np.arange(1, horizon + 1)))[:, ::-1].cumsum(axis=1)
+        loads, own = np.hstack([spread, lasting, spread * np.sqrt(1 - carried)]), 1 - (shocks**2).sum(axis=1)
+        variances = ((shocks.T @ loads) ** 2).sum(axis=0) + own.clip(0) @ loads**2
+        mean = distribution.mean[rows].sum(axis=0)
+        reach = np.sqrt(np.append(variances[:horizon], variances[horizon:].sum()))
+        ranges = np.append(mean, mean.sum())[:, None] + reach[:, None] * [-1, 1]
+        ranges = ranges if coupled.signed[rows].any() else ranges.clip(0)
+    if len(rows) == 1:
+        ranges[:-1] = distribution.quantiles([0.1, 0.9])[rows[0]]
+    return np.asarray(ranges)

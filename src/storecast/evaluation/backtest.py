@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, Ints
 from storecast.core.forecast import Forecast
 from storecast.core.labels import Labels
 from storecast.core.progress import collect
@@ -27,7 +27,10 @@ class Trial:
 
     model: str
     cutoff: np.datetime64
-    forecast: Forecast
+    periods: int  # of history
+    rows: Ints  # of its series, in the whole panel
+    series: Forecast  # of those
+    forecast: Forecast  # with any totals
     actual: Floats  # (series, horizon), NaN where not scored
     seconds: float
     groups: Labels
@@ -57,10 +60,10 @@ def _trials(split: Fold, models: dict[str, Model], by: Sequence[str], totalling:
         start = time.perf_counter()
         forecast = reconciled(model.fit(history, horizon).forecast(), history, model, totalling)
         # A bare Forecast, which holds on to nothing of the fit.
-        forecast = Forecast(*(getattr(forecast, field.name) for field in fields(Forecast)))
-        forecast = rolled_up(forecast, history, totalling, scored=~np.isnan(split.actual))
+        series = Forecast(*(getattr(forecast, field.name) for field in fields(Forecast)))
+        forecast = rolled_up(series, history, totalling, scored=~np.isnan(split.actual))
         mean, deciles = forecast.mean, forecast.quantiles(DECILES)
         seconds = time.perf_counter() - start
         scored = [score(actual[:, span], mean[:, span], deciles[:, span], naive, group_of) for span in spans]
         scores = {metric: np.column_stack([each[metric] for each in scored]) for metric in METRICS}
-        yield Trial(name, split.cutoff, forecast, actual, seconds, groups, scores)
+        yield Trial(name, split.cutoff, history.periods, split.rows, series, forecast, actual, seconds, groups, scores)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storecast.cleaning.scope import large_enough
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
@@ -18,6 +18,7 @@ SHORTEST_HISTORY = 6
 class Fold:
     history: Panel
     actual: Floats  # (series, horizon), NaN where unknown or closed
+    rows: Ints  # of the history's series, in the whole panel
 
     @property
     def cutoff(self) -> np.datetime64:
@@ -56,4 +57,5 @@ def fold(panel: Panel, length: int, horizon: int, least: float | None = None) ->
     if least is not None:
         large, notes = large_enough(history, least)
         history, kept = history.noting(*notes), kept & large
-    return Fold(history, actual) if kept.all() else Fold(history.take(np.flatnonzero(kept)), actual[kept])
+    rows = np.flatnonzero(kept)
+    return Fold(history, actual, rows) if kept.all() else Fold(history.take(rows), actual[rows], rows)

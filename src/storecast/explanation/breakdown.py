@@ -45,6 +45,12 @@ class Breakdown:
         return {name: part for name, part in components.items() if name in (TREND, RESIDUAL) or part.any()}
 
     @cached_property
+    def believed(self) -> dict[str, Floats]:
+        """The components, with no residual for values that were set aside: a keying error would dwarf the rest."""
+        aside = np.pad(self.set_aside > 0, ((0, 0), (0, self.mean.shape[1])))
+        return self.components | {RESIDUAL: np.where(aside, 0, self.components[RESIDUAL])}
+
+    @cached_property
     def expected(self) -> Floats:
         """(series, periods): the sales without the residual, NaN where they are unknown."""
         return self.panel.sales - self.components[RESIDUAL][:, : self.panel.periods]
@@ -53,13 +59,12 @@ class Breakdown:
     def outliers(self) -> Mask:
         """(series, periods): what cleaning set aside as an outlier, and what else lies far from the expected."""
         sales, expected = self.panel.sales, self.expected
-        size = known_median(np.abs(expected), 0)[:, None]
-        # Noise grows with the sales, though it does not vanish with them.
-        errors = np.abs(divide(sales - expected, np.maximum(np.abs(expected), size)))
-        errors[self.set_aside > 0] = np.nan
-        limit = np.maximum(UNUSUAL * 1.4826 * known_median(errors, 0), 0.05)
+        misses = np.where(self.set_aside > 0, np.nan, np.abs(sales - expected))
+        shares = divide(misses, np.abs(expected) + 0.05 * known_median(np.abs(expected), 0)[:, None], 0)
+        # Noise may or may not grow with the sales, so a value has to stand out either way.
+        far = [each > UNUSUAL * 1.4826 * known_median(each, 0)[:, None] for each in (misses, shares)]
         steady = 5 * (sales == 0).sum(axis=1) < (~np.isnan(sales)).sum(axis=1)  # a slow mover's orders are no outliers
-        found: Mask = (self.set_aside == Reason.OUTLIER) | ((errors > limit[:, None]) & steady[:, None])
+        found: Mask = (self.set_aside == Reason.OUTLIER) | (far[0] & far[1] & (shares > 0.05) & steady[:, None])
         return found & ~np.isnan(sales)
 
 

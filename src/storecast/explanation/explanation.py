@@ -1,6 +1,6 @@
 """The explanation of any number of series, made a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +16,7 @@ BLOCK_CELLS = 200_000
 
 
 class Total(NamedTuple):
-    components: dict[str, Floats]  # each (periods + horizon,)
+    components: dict[str, Floats]  # each (periods + horizon,), as `Breakdown.believed` has them
     impacts: dict[str, float]
     sentences: list[str]
 
@@ -25,6 +25,10 @@ class Total(NamedTuple):
 class Explanation:
     origin: Origin
     rows: Ints  # the series that are explained, sorted
+
+    def matching(self, labels: Mapping[str, object]) -> "Explanation":
+        rows = self.rows[self.origin.panel.labels.take(self.rows).matching(labels)]
+        return self if len(rows) == len(self.rows) else Explanation(self.origin, rows)
 
     def breakdowns(self) -> Iterator[Breakdown]:
         mean = self.origin.forecast.mean
@@ -38,7 +42,7 @@ class Explanation:
         facts: Facts = {}
         lines: list[str] = []
         for breakdown in self.breakdowns():
-            for name, part in breakdown.components.items():
+            for name, part in breakdown.believed.items():
                 components[name] = part.sum(axis=0) + components.get(name, 0)
             facts = summed(facts_of(breakdown), facts)
             lines = told(breakdown)[0] if len(self.rows) == 1 else lines

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from storecast.core.notes import Note
+from storecast.core.panel import Panel
 from storecast.evaluation.backtest import AHEAD, Trial
 from storecast.evaluation.metrics import METRICS
 from storecast.results.forecast import forecast_blocks
@@ -38,6 +41,7 @@ class Predictions(Tabular):
 class BacktestResult(Tabular):
     """A row of metrics for each model, cutoff and group."""
 
+    panel: Panel
     trials: tuple[Trial, ...]
     by: tuple[str, ...]
     predictions: Predictions
@@ -45,6 +49,19 @@ class BacktestResult(Tabular):
 
     def __repr__(self) -> str:
         return f"<Backtest, averaged over its cutoffs>\n{self.summary()}"
+
+    def plot(self, **labels: Any) -> Any:
+        """A Plotly figure of the sales and the past forecasts, for the series with these labels together."""
+        from storecast.report.backtest import plot_backtest
+
+        return plot_backtest(self.panel, self.trials, self.panel.labels.matching(labels))
+
+    def report(self, path: str | Path) -> None:
+        """Write a web page that needs no network."""
+        from storecast.report.backtest import backtest_report
+        from storecast.report.document import write_report
+
+        write_report(backtest_report(self.panel, self.trials, self.notes), Path(path))
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         for trial in self.trials:

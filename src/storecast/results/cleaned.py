@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -62,6 +64,19 @@ class CleanResult(Tabular):
             found = f"{cells.sum():,} values in {np.count_nonzero(cells):,} series" if cells.any() else "none"
             lines.append(f"{REASONS[reason]}: {found}")
         return lines
+
+    def plot(self, **labels: Any) -> Any:
+        """A Plotly figure of the sales and their repairs, for the series with these labels together."""
+        from storecast.report.cleaning import plot_repairs
+
+        return plot_repairs(self.original, self.panel, self.panel.labels.matching(labels))
+
+    def report(self, path: str | Path) -> None:
+        """Write a web page that needs no network."""
+        from storecast.report.cleaning import cleaning_report
+        from storecast.report.document import write_report
+
+        write_report(cleaning_report(self.original, self.panel, self.detected.disruptions, self.notes), Path(path))
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         panel, dates = self.panel, self.panel.calendar.dates(0, self.panel.periods)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,21 @@ class ExplanationResult(Tabular):
     def summary(self) -> list[str]:
         """The sentences about the chosen series together."""
         return self.explanation.total.sentences
+
+    def plot(self, **labels: Any) -> Any:
+        """A Plotly figure of the components, for the series with these labels together."""
+        from storecast.report.reasons import plot_components
+
+        return plot_components(self.explanation.matching(labels))
+
+    def report(self, path: str | Path) -> None:
+        """Write a web page that needs no network."""
+        from storecast.report.document import write_report
+        from storecast.report.forecast import forecast_report
+
+        write_report(
+            forecast_report(self.explanation.origin, self.explanation.rows, self.notes, "Explanation"), Path(path)
+        )
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         return self.components.blocks()
@@ -92,7 +108,7 @@ def _components(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
 
 
 def _impacts(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:
-    shares = impacts(breakdown.components)
+    shares = impacts(breakdown.believed)
     rows, components = np.nonzero(values := np.column_stack(list(shares.values())))
     return rows, [
         pl.Series("component", list(shares)).gather(components),

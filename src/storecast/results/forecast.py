@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,21 @@ class ForecastResult(Forecast, Tabular):
     def explain(self, series: Mapping[str, Any] | None = None) -> ExplanationResult:
         """The components of every series, or of those with these labels: `{"store": "007"}`."""
         return ExplanationResult(Explanation(self.origin, self.origin.panel.labels.matching(series or {})), self.notes)
+
+    def plot(self, **labels: Any) -> Any:
+        """A Plotly figure of the sales and the forecast, for the series with these labels together."""
+        from storecast.report.forecast import plot_forecast
+
+        return plot_forecast(self.origin, self.origin.panel.labels.matching(labels))
+
+    def report(self, path: str | Path) -> None:
+        """Write a web page that needs no network."""
+        from storecast.report.document import write_report
+        from storecast.report.forecast import forecast_report
+
+        write_report(
+            forecast_report(self.origin, np.arange(len(self.origin.panel)), self.notes, "Forecast"), Path(path)
+        )
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         return forecast_blocks(self, self.levels)

@@ -18,6 +18,11 @@ def check_format(path: Path) -> None:
         raise InputError(f"cannot tell the format of {path}.", f"End its name with one of {', '.join(FORMATS)}.")
 
 
+def check_report(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"a report is a web page, and cannot be {path}.", "End its name with .html.")
+
+
 def escaped(texts: "pl.Series") -> "pl.Series":
     return ("'" + texts).zip_with(_would_run(texts), texts).alias(texts.name)
 

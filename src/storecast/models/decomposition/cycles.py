@@ -63,14 +63,16 @@ def _fold(candidates: Candidates, cycle: int, first: int, values: Floats, out: F
     for place in range(size):
         out[place] = 0
     if cycle < len(candidates.slots):
-        slots = candidates.slots[cycle, first:]
-        for t in range(len(values)):
+        # Two halves at once, since neighbours share a place and each sum would wait for the last.
+        slots, half = candidates.slots[cycle, first:], np.uint64(len(values) // 2)
+        for t in range(half):
             out[slots[t]] += values[t]
+            out[slots[t + half]] += values[t + half]
+        out[slots[len(values) - 1]] += values[-1] * (len(values) % 2)
         return
     for start in range(0, len(values), size):
-        turn = values[start : start + size]
-        for place in range(len(turn)):
-            out[place] += turn[place]
+        for place in range(np.uint64(min(size, len(values) - start))):
+            out[place] += values[np.uint64(start) + place]
 
 
 @kernel

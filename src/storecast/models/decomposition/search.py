@@ -78,7 +78,7 @@ def search(
 def _fit_cycles(shortlist: Shortlist, chosen: Ints, left: Floats, tables: Floats) -> float:
     """Move the chosen cycles from `left` into `tables`, and return the autocorrelation of what remains."""
     means = np.empty(LONGEST)
-    for _ in range(1 if chosen[1] < 0 else 3):  # two cycles are never quite apart
+    for _ in range(1 if chosen[1] < 0 else 2):  # two cycles are never quite apart
         for i in range(MOST_CYCLES):
             if chosen[i] >= 0:
                 take_out(shortlist, chosen[i], left, left, means)
@@ -104,18 +104,21 @@ def _spent(shortlist: Shortlist, chosen: Ints) -> float:
 def _shortlist(design: Design, times: Ints, candidates: Candidates, chosen: Ints) -> tuple[Shortlist, Design, float]:
     """Screen, take out the best cycle, and screen again. Also returns the design without those, and the echo."""
     shortlist, shares, left = empty_shortlist(len(times)), count_places(candidates, times), np.empty(len(times))
-    coefficients, bare, echo = np.empty((2, len(design.smoothness))), design, 0.0
+    coefficients, bare, echo, used = np.empty((2, len(design.smoothness))), design, 0.0, 0.0
     chosen[:] = -1
     for i in range(MOST_CYCLES + 1):
-        used = regress(bare, PIECEWISE if i else TIME_AND_INFLUENCERS, echo, _spent(shortlist, chosen), coefficients)[0]
-        residuals(design, coefficients[0], left)
+        if i < 2:  # the trend hardly moves for the weaker cycles
+            bare = without_cycles(design, shortlist, chosen)
+            used = regress(
+                bare, PIECEWISE if i else TIME_AND_INFLUENCERS, echo, _spent(shortlist, chosen), coefficients
+            )[0]
+            residuals(design, coefficients[0], left)
         echo = _fit_cycles(shortlist, chosen, left, np.zeros((MOST_CYCLES, LONGEST)))
         best = screen(candidates, shares, times, left, used, shortlist) if i < MOST_CYCLES else -1
         if best < 0 or np.any(chosen == best):
             break
-        chosen[i] = best
-        bare = without_cycles(design, shortlist, chosen)
-    return shortlist, bare, echo
+        chosen[i], used = best, used + shortlist.freedom[best]
+    return shortlist, bare if chosen[1] < 0 else without_cycles(design, shortlist, chosen), echo
 
 
 @kernel

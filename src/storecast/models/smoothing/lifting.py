@@ -36,15 +36,16 @@ def fit_lifts(y: Floats, columns: Floats, effects: int, slots: Ints, lag: int) -
         return left
 
     changes = np.asarray(unseasonal(changes))
-    weighted = changes * weights[:, None]
-    gram, prior = weighted @ changes.mT, np.where(np.arange(count) < effects, EFFECT_VARIANCE, HOLIDAY_VARIANCE)
+    roots = np.sqrt(weights)
+    changes *= roots[:, None]
+    gram, prior = changes @ changes.mT, np.where(np.arange(count) < effects, EFFECT_VARIANCE, HOLIDAY_VARIANCE)
     for done in range(ROUNDS):
         bare: Floats = sales / lifted(coefficients, columns) if done else sales
         moves = unseasonal(2 * divide(bare[:, lag:] - bare[:, :-lag], bare[:, lag:] + bare[:, :-lag], 0)[:, None])[:, 0]
         noise = divide(np.vecdot(moves**2, weights), freedom.clip(1))[:, None] + 1e-9
         if done < 2:
             inverse = np.linalg.inv(gram + noise[..., None] * np.diag(1 / prior))
-        pull = (weighted @ moves[..., None])[..., 0] - noise * coefficients / prior
+        pull = (changes @ (roots * moves)[..., None])[..., 0] - noise * coefficients / prior
         coefficients += (inverse @ pull[..., None])[..., 0]
     # Neighbouring pairs share a period, and with it its noise.
     spread = np.sqrt(1.5 * noise * np.diagonal(inverse, axis1=1, axis2=2))

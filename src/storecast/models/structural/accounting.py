@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from storecast.core.account import FLUCTUATION, TREND, Account, Gain, shared_out
+from storecast.core.account import FLUCTUATION, HOLIDAYS, TREND, Account, Gain, shared_out
 from storecast.core.arrays import Floats, divide, known_mean
 from storecast.core.panel import Panel
 from storecast.models.structural.design import Block, build_design
@@ -21,6 +21,12 @@ def account(learnt: "LearntStructural", panel: Panel) -> Account:
     size, curvature, length = scale.size[:, None], scale.curvature[:, None], periods + learnt.centre.shape[1]
     columns = learnt.effects.columns(panel, slice(None), 0, length)
     trend, terms = _trend(learnt), _seasons(learnt, panel)
+    for name in sorted(
+        terms.keys() - {HOLIDAYS}
+    ):  # so that a cycle averages 0 in sales, and the trend is the average level
+        turn = terms[name][:, max(periods - panel.calendar.year_lag, 0) : periods]
+        excess = np.log1p(np.expm1(curvature * turn).mean(axis=1, keepdims=True)) / curvature
+        trend, terms[name] = trend + excess, terms[name] - excess
     terms |= learnt.effects.terms(learnt.coefficients, columns)
     fit = trend + sum(terms.values(), np.zeros_like(trend))
     fluctuation = np.zeros_like(trend)
