@@ -12,6 +12,8 @@ from benchmarks.track import Track
 RACES = [
     "accuracy",
     "fitting",
+    "contest",
+    "report",
     "scale",
     "startup",
     "reading",

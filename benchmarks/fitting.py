@@ -5,6 +5,7 @@ import polars as pl
 from benchmarks.track import table
 
 SAMPLE = 40  # series on which Prophet is timed
+MODELS = [("structural", {}), ("structural", {"plain": True}), ("explainable", {})]
 TASKS = {
     "walmart": (16, {"keys": "store,dept", "attributes": "store_type", "influencers": "is_holiday", "country": "US"}),
     "rossmann_all": (
@@ -29,11 +30,11 @@ def race(track):
         holidays = options["country"] if "open" in options else ""  # Prophet's holidays match only daily dates
         prophet = track.peer("prophet_fitting.py", sample, horizon, holidays, threads=1)
         rows.append([name, "Prophet", f"{1e6 * prophet.reported:,.0f}", "", "", f"{prophet.gigabytes:.2f}"])
-        for plain in (False, True):
-            lap = track.ours("fitting.py", path, horizon, json.dumps(options), plain)
+        for model, settings in MODELS:
+            lap = track.ours("fitting.py", path, horizon, json.dumps(options), model, json.dumps(settings))
             one, two = map(float, lap.output.split())
             figures = f"{1e6 * one:.0f}", f"{prophet.reported / one:,.0f}", f"{one / two:.2f}", f"{lap.gigabytes:.2f}"
-            rows.append([name, "structural" + ", plain" * plain, *figures])
+            rows.append([name, ", ".join([model, *settings]), *figures])
     table(["data", "model", "µs a series", "times Prophet's speed", "two threads over one", "peak GB"], rows)
 
 

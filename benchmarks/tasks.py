@@ -32,3 +32,8 @@ def load_tasks(track) -> dict[str, Task]:
 
 def wape(forecast, actual):
     return np.nansum(np.abs(np.nan_to_num(forecast) - actual)) / np.nansum(np.abs(actual))
+
+
+def wql(deciles, actual):
+    misses, levels = actual[..., None] - deciles, np.arange(1, 10) / 10
+    return np.nansum(2 * np.maximum(levels * misses, (levels - 1) * misses).mean(axis=2)) / np.nansum(np.abs(actual))

@@ -13,7 +13,16 @@ BLOCKS = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/getting-started.md", "docs/models.md", "docs/cleaning.md", "docs/totals.md"]
+    "page",
+    [
+        "README.md",
+        "docs/getting-started.md",
+        "docs/models.md",
+        "docs/cleaning.md",
+        "docs/totals.md",
+        "docs/explaining.md",
+        "docs/reports.md",
+    ],
 )
 def test_the_examples_of_a_page_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -1,4 +1,4 @@
-"""Seconds a series to fit and forecast, on one thread and on two: fitting.py FILE HORIZON OPTIONS PLAIN"""
+"""Seconds a series to fit and forecast, on one thread and on two: fitting.py FILE HORIZON OPTIONS MODEL SETTINGS"""
 
 import json
 import sys
@@ -8,8 +8,10 @@ from statistics import median
 import storecast as sc
 from storecast.core.quantiles import DECILES
 from storecast.core.threads import limit_threads
+from storecast.models.registry import model_class
 
-path, horizon, options, plain = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3]), sys.argv[4] == "True"
+path, horizon, options = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
+model = model_class(sys.argv[4])(**json.loads(sys.argv[5]))
 panel = sc.read(path, date="date", target="sales", absent="missing", **options)
 panel = panel.until(panel.periods - horizon)
 
@@ -17,7 +19,7 @@ panel = panel.until(panel.periods - horizon)
 def lap(threads):
     with limit_threads(threads):
         start = time.perf_counter()
-        sc.models.Structural(plain=plain).fit(panel, horizon).forecast().quantiles(DECILES)
+        model.fit(panel, horizon).forecast().quantiles(DECILES)
         return (time.perf_counter() - start) / len(panel)
 
 

@@ -93,7 +93,8 @@ def test_the_commands_that_the_demo_shows_give_its_files(run, folder):
     shown = [line for line in run("demo --out shop").out.splitlines() if line.startswith("$ storecast forecast shop")]
     assert len(shown) == 2
     for command in shown:
-        out = folder / command.split()[-1]
+        out, report = folder / command.split()[-3], folder / command.split()[-1]
+        assert "Series that need a look" in report.read_text("utf-8")
         written = out.read_text()
         out.unlink()
         run(command.removeprefix("$ storecast "))
@@ -204,3 +205,20 @@ def test_clean_writes_its_table_and_the_disruptions_that_it_found(run):
 def test_totals_may_be_repeated(run):
     levels = table(run("forecast sales.csv --totals all --totals store --per quarter --reconcile mint").out)["level"]
     assert levels.unique(maintain_order=True).to_list() == ["series", "all", "store"]
+
+
+def test_explain_gives_components_to_a_pipe_and_sentences_beside_them(run):
+    done = run("explain sales.csv --horizon 4 --influencers promo --series store=s01")
+    assert table(done.out).columns == ["store", "date", "component", "value"]
+    assert set(table(done.out)["store"]) == {"s01"}
+    assert "promo adds" in done.err
+    assert table(run("explain sales.csv --table impacts").out)["impact"].sum() == pytest.approx(200)
+
+
+def test_explain_and_what_if_show_a_terminal_their_summaries(run, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = run("explain sales.csv --horizon 4 --influencers promo --series store=s01 --model explainable").out
+    assert all(word in shown for word in ("promo adds", "impact", "smoothing"))
+    pl.DataFrame({"date": dates(64)[60:], "promo": 1}).write_csv("plan.csv")
+    assert "more (+6" in run("what-if sales.csv --horizon 4 --influencers promo --versus plan.csv").out
+    assert "--versus" in run("what-if sales.csv", status=2).err

@@ -1,5 +1,6 @@
 """What holds for every registered model."""
 
+import re
 from datetime import date
 
 import numpy as np
@@ -105,6 +106,30 @@ def test_correcting_one_series_leaves_the_others_alone(model):
     corrected = fitted.update(read(table.filter(store="s04").with_columns(pl.col("sales") * 2)))
     assert_allclose(numbers(corrected.forecast())[:4], numbers(fitted.forecast())[:4], rtol=1e-6)
     assert_allclose(corrected.forecast().mean[4], 2 * fitted.forecast().mean[4], rtol=1e-6)
+
+
+@pytest.mark.parametrize("step", ["week", "day"])
+def test_components_sum_to_the_sales_and_the_forecast_and_impacts_to_100(model, step):
+    table = stores(count=6).with_columns(sales=pl.when(store="s05").then(7 + 0 * pl.col("sales")).otherwise("sales"))
+    table[500, "sales"] = 1e6
+    if step == "day":
+        table = table.with_columns(date=pl.concat([dates(138, "day")] * 6)).filter(pl.col("date").dt.weekday() < 7)
+    fitted = model.fit(read(table), 8)
+    explained = fitted.explain()
+    sums = explained.to_polars().group_by("store", "date").agg(pl.col("value").sum())
+    ahead = fitted.forecast().to_polars().select("store", "date", sales="forecast")
+    wanted = pl.concat([table.drop_nulls().select(ahead.columns), ahead]).join(sums, ["store", "date"], "left")
+    assert_allclose(wanted["value"], wanted["sales"], rtol=1e-9, atol=1e-9)
+    assert_allclose(explained.impacts.to_polars().group_by("store").agg(pl.sum("impact"))["impact"], [100] * 6)
+    assert sum(explained.explanation.total.impacts.values()) == pytest.approx(100)
+    assert explained.to_polars().filter(pl.col("date") >= ahead["date"].min(), component="residual").is_empty()
+
+
+def test_an_explanation_names_the_promotion_and_survives_saving(model, tmp_path):
+    model.fit(read(stores()), 8).save(tmp_path / "model")
+    explained = sc.load(tmp_path / "model").explain({"store": "s03"})
+    assert_same(explained.to_polars(), model.fit(read(stores()), 8).explain().to_polars().filter(store="s03"))
+    assert int(re.search(r"promo adds (\d+)%", str(explained))[1]) == pytest.approx(40, abs=5)
 
 
 def test_parts_sum_to_the_whole_and_paths_agree_with_quantiles(model):

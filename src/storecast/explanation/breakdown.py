@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from storecast.cleaning.record import Reason
-from storecast.core.account import FLUCTUATION, OTHER, RESIDUAL, TREND, Account
+from storecast.core.account import CALENDAR_CYCLES, FLUCTUATION, HOLIDAYS, OTHER, RESIDUAL, TREND, Account
 from storecast.core.arrays import Floats, Ints, Mask, divide, known_median
 from storecast.core.panel import Panel
 
@@ -31,7 +31,8 @@ class Breakdown:
     def components(self) -> dict[str, Floats]:
         """Each (series, periods + horizon). One that is 0 throughout is left out."""
         periods, parts = self.panel.periods, self.account.parts
-        names = sorted(parts, key=lambda name: (name != TREND, name == FLUCTUATION))
+        first = {name: place for place, name in enumerate((TREND, *CALENDAR_CYCLES[::-1], HOLIDAYS))}
+        names = sorted(parts, key=lambda name: (name == FLUCTUATION, first.get(name, len(first)), name))
         components = {name: np.where(self.trading, parts[name], 0) for name in names}
         left = np.hstack([np.nan_to_num(self.panel.sales), self.mean]) - sum(components.values())
         ahead = np.arange(left.shape[1]) >= periods

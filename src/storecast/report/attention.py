@@ -59,7 +59,7 @@ def needing_a_look(origin: Origin, rows: Ints, comparison: Comparison, ranges: F
         ),
         (
             odd * (odd > FAR * np.abs(comparison.last_year)) * ~np.isnan(changes),
-            lambda i: f"{abs(changes[i]):.0%} {'above' if changes[i] > 0 else 'below'} last year",
+            lambda i: f"{changes[i]:+.0%} on last year, against {comparison.change:+.0%} for all".replace("-", "−"),
         ),
         (0.5 * total * young, lambda i: f"New: only {counted(age[i], step)} of sales"),
         (0.3 * total * ~reported.any(axis=1), lambda i: "No recent sales to go by"),

@@ -17,6 +17,7 @@ from storecast.report.history import first_view, name_of
 
 MOST_CELLS, SAMPLE_CELLS = 1_500_000, 250_000  # that are broken down for a total, and that stand in for more
 MOST_OUTLIERS = 12
+SLIGHT = 0.05  # the impact, in percent, under which a component gets no chart
 
 
 def plot_components(explanation: Explanation) -> Any:
@@ -58,8 +59,10 @@ def _why(lines: list[str], components: dict[str, Floats], chart: Figure | None) 
 
 
 def _chart(origin: Origin, components: dict[str, Floats], trading: Mask, start: int) -> Figure:
-    periods = origin.panel.periods
-    shown = {name: np.where(trading, part, np.nan)[start:] for name, part in components.items()}
+    periods, shares = origin.panel.periods, impacts(components)
+    shown = {
+        name: np.where(trading, part, np.nan)[start:] for name, part in components.items() if shares[name] >= SLIGHT
+    }
     if RESIDUAL in shown:
         shown[RESIDUAL][periods - start :] = np.nan
     dates, fine = origin.panel.calendar.dates(start, len(trading)), origin.panel.calendar.step in ("hour", "day")

@@ -102,7 +102,8 @@ class LearntDecomposition(Learnt):
         for j in range(len(frame.effects.kinds)):
             on = columns[:, j, :periods]
             bases[:, j] = known_mean(np.where(on != 0, y - own[:, j, None] * on, np.nan), 0).clip(0)
-        gains = frame.gains(divide(own, bases, 0), divide(self.doubts[:, 2:-KNOTS], bases, 0))
+        shares = divide(own, bases, 0)  # an error in the effect is one in its base too
+        gains = frame.gains(shares, divide(self.doubts[:, 2:-KNOTS], bases, 0) * np.maximum(1 + shares, 1))
         sales: dict[str, Floats] = {name: frame.scale.size[:, None] * part for name, part in parts.items()}
         return Account(sales, gains=gains, methods=[_method(*shape) for shape in self.shapes()])
 

@@ -22,9 +22,9 @@ from storecast.models.smoothing.recursion import (
 )
 
 _ALPHAS = (0.02, 0.06, 0.12, 0.2, 0.35, 0.55, 0.75, 0.95)
-_TRENDS = ((0.0, 0.0), (0.0, 0.98), (0.04, 0.98), (0.2, 0.88))  # β and φ; with φ = 0 there is no slope
+_TRENDS = ((0.0, 0.0), (0.0, 1.0), (0.04, 0.98), (0.2, 0.88))  # β and φ; with φ = 0 there is no slope
 GRID = np.array([(a, b, g, phi) for g in (0.0, 0.2) for b, phi in _TRENDS for a in _ALPHAS]).T.copy()
-LOWEST, HIGHEST = np.array([0.01, 0.0, 0.0, 0.8]), np.array([1.0, 0.5, 0.6, 0.98])
+LOWEST, HIGHEST = np.array([0.01, 0.0, 0.0, 0.8]), np.array([1.0, 0.5, 0.6, 1.0])
 NUDGE = 1e-6  # for derivatives
 SETTLED = 3e-4  # a fall in the squares, as a share of them, that is not worth another round
 FEWEST_FOR_A_SLOPE = 8

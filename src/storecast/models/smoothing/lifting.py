@@ -26,7 +26,9 @@ def fit_lifts(y: Floats, columns: Floats, effects: int, slots: Ints, lag: int) -
     changes, freedom = columns[..., lag:] - columns[..., :-lag], (weights > 0).sum(axis=1) - 1.0
     member = np.eye(slots.max() + 1)[slots[lag:periods]] if lag == 1 and periods > 1.5 * (slots.max() + 1) else None
     if member is not None:
-        shares = divide(weights, (((weights > 0) @ member > 1) * (weights @ member)) @ member.T, 0)
+        repeated = (weights > 0) @ member > 1
+        freedom -= repeated.sum(axis=1)
+        shares = divide(weights, (repeated * (weights @ member)) @ member.T, 0)
 
     def unseasonal(values: Floats) -> Floats:
         if member is None:

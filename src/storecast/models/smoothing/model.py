@@ -23,7 +23,7 @@ class Smoothing(Model):
     beta: float | None = Field(default=None, ge=0, le=1, description="Likewise the slope, as a share of alpha.")
     gamma: float | None = Field(default=None, ge=0, le=1, description="Likewise the season, as a share of 1 - alpha.")
     damping: float | None = Field(
-        default=None, gt=0, le=1, description="The share of the slope kept each period. By default, from 0.8 to 0.98."
+        default=None, gt=0, le=1, description="The share of the slope kept each period. By default, from 0.8 to 1."
     )
     takes_gaps: ClassVar[bool] = True
 
