@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from storecast.core.account import HOLIDAYS, Gain
-from storecast.core.arrays import Floats, Ints, P, PerSeries, Rows, joined
+from storecast.core.arrays import Dates, Floats, Ints, P, PerSeries, Rows, joined
+from storecast.core.calendar import Calendar
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
 from storecast.models.effects import Effects
-from storecast.models.pulses import THE_DAY, WITH_EVE, holiday_pulses
+from storecast.models.pulses import THE_DAY, THE_EVE, holiday_pulses
 from storecast.models.scale import scale_panel
 from storecast.models.unscaling import Scale, ScaledNormal
 
@@ -39,13 +41,10 @@ class Frame(PerSeries):
         calendar, scaled = panel.calendar, scale_panel(panel, linear=True)
         codes, country = np.unique(panel.countries.codes, return_inverse=True)
         edges = calendar.edges(0, panel.periods + horizon)
-        windows = WITH_EVE if calendar.step in ("hour", "day") else THE_DAY
-        found = [
-            holiday_pulses(panel.countries.values[code], calendar, edges, panel.periods, windows) for code in codes
-        ]
+        found = [_holidays(panel.countries.values[code], calendar, edges, panel.periods) for code in codes]
         table = np.zeros((len(codes), max(map(len, found)), len(edges) - 1), np.float32)
         for rows, pulses in zip(table, found, strict=True):
-            rows[: len(pulses)] = np.reshape(list(pulses.values()), (len(pulses), table.shape[2]))
+            rows[: len(pulses)] = np.reshape(pulses, (len(pulses), table.shape[2]))
         scale = replace(scaled.scale, lumpy=scaled.zeros >= SKEWED)
         return cls(panel.periods, horizon, scale, Effects.of(panel), Pulses(table), country)
 
@@ -78,6 +77,12 @@ class Frame(PerSeries):
         return ScaledNormal.of(self.scale, mean.clip(-FARTHEST, FARTHEST) - 1, spread.clip(0, FARTHEST), dependence)
 
 
+def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int) -> list[Floats]:
+    """A column for each holiday, and one for the eve of any. A series alone has too few of them to tell eves apart."""
+    days, eves = (list(holiday_pulses(country, calendar, edges, periods, each).values()) for each in (THE_DAY, THE_EVE))
+    return [*days, np.max(eves, axis=0)] if eves and calendar.step in ("hour", "day") else days
+
+
 def by_blocks(panel: Panel, horizon: int, fit: Callable[[Frame, Floats, Floats], P]) -> P:
     """`fit` takes a block's frame, its relative sales and its columns."""
     frame = Frame.of(panel, horizon)
@@ -86,4 +91,5 @@ def by_blocks(panel: Panel, horizon: int, fit: Callable[[Frame, Floats, Floats],
     def fit_block(rows: slice) -> P:
         return fit(frame.take(rows), frame.relative(panel, rows), frame.columns(panel, rows))
 
-    return joined(map_blocks(fit_block, len(panel), int(np.clip(BLOCK_CELLS // cells, 1, 256)), "Fitting"))
+    with threadpool_limits(1, "blas"):  # the blocks have the threads
+        return joined(map_blocks(fit_block, len(panel), int(np.clip(BLOCK_CELLS // cells, 1, 256)), "Fitting"))

@@ -8,8 +8,8 @@ from storecast.core.holidays import public_holidays
 
 # The days that each of a holiday's pulses covers, from and until, counted from the holiday.
 THE_DAY = {"": (0, 1)}
-WITH_EVE = THE_DAY | {" eve": (-1, 0)}
-DAILY_PULSES = WITH_EVE | {" run-up": (-8, -1), " aftermath": (1, 4)}
+THE_EVE = {" eve": (-1, 0)}
+DAILY_PULSES = THE_DAY | THE_EVE | {" run-up": (-8, -1), " aftermath": (1, 4)}
 WEEKLY_PULSES = THE_DAY | {" run-up": (-7, 0)}
 
 
