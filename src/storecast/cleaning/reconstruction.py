@@ -12,10 +12,10 @@ from storecast.cleaning.filling import NEAR
 from storecast.cleaning.groups import Logs
 from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean, sum_rows
 from storecast.core.calendar import weekdays
-from storecast.core.errors import InputError
 from storecast.core.holidays import easters, public_holidays
 from storecast.core.panel import Panel
 from storecast.core.threads import blocks, thread_count
+from storecast.core.trees import lightgbm
 
 TRAINING_CELLS, FEWEST_CELLS = 150_000, 3_000
 TREES = {
@@ -92,25 +92,19 @@ def reconstruct(panel: Panel, logs: Logs, disrupted: Mask, seen_only: bool = Fal
     usable = usable[~np.isnan(truth[usable])]
     if len(usable) < FEWEST_CELLS:
         return cells.take(slice(0)), np.zeros(0)
-    try:
-        import lightgbm
-    except OSError as error:
-        raise InputError(
-            f"LightGBM cannot load ({error}).", "Install OpenMP: brew install libomp, or apt install libgomp1."
-        ) from None
-
     training, drawn = training.take(usable), drawn.take(usable)
     table, start = features.of(training, ~np.isnan(features.peers(drawn)), with_years[usable])
     weight = logs.sales(features.own.line(training.series, training) + start, training.series) ** 0.5 + 1e-300
-    data = lightgbm.Dataset(table, truth[usable] - start, weight=weight / weight.mean())
-    settings = {"num_threads": thread_count(), "deterministic": True, "force_col_wise": True, "verbosity": -1}
-    trees = lightgbm.train(TREES | settings, data, ROUNDS)
+    data = lightgbm().Dataset(table, truth[usable] - start, weight=weight / weight.mean())
+    threads = thread_count() if len(cells.series) > 50_000 else 1
+    settings = {"num_threads": threads, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+    trees = lightgbm().train(TREES | settings, data, ROUNDS)
     z = features.own.line(cells.series, cells)
     for block in blocks(len(z), 200_000):
         table, start = features.of(cells.take(block), every := np.ones(block.stop - block.start, bool), every)
         # The trees have not seen a peak such as Christmas from inside, and would take it for noise.
         belief = 1 / (1 + (start / PEAK) ** 2)
-        z[block] += start + belief * np.asarray(trees.predict(table, num_threads=thread_count()))
+        z[block] += start + belief * np.asarray(trees.predict(table, num_threads=threads))
     return cells, logs.sales(z, cells.series)
 
 

@@ -94,6 +94,8 @@ def explain(
     result = verbs.explain(files, **given)
     if (out or not sys.stdout.isatty()) and len(result.explanation.rows) <= MOST_TOLD:
         print(inert("\n".join(result.summary())), file=sys.stderr)
+    if table == "leaderboard" and next(result.leaderboard.blocks()).is_empty():
+        say("note", "this model holds no contest, as --model explainable does")
     deliver(result, out, report, table and getattr(result, table))
 
 

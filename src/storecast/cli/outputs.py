@@ -47,10 +47,10 @@ def deliver(result: Any, out: str | None, report: str | None = None, table: Any 
     """`table` takes the place of the result's own. With a report and no --out, a pipe gets nothing."""
     for note in result.notes:
         say("note", note)
-    if out not in (None, "-"):
-        (table or result).write(out)
     if report:
         result.report(report)
+    if out not in (None, "-"):
+        (table or result).write(out)
     if out is None and sys.stdout.isatty():
         from storecast.cli.show import show
 

@@ -18,6 +18,18 @@ def public_holidays(country: str, first: np.datetime64, last: np.datetime64) -> 
     return _holidays(country, int(years[0]), int(years[1])) if country else {"Easter Sunday": easters(*years)}
 
 
+@lru_cache(maxsize=256)
+def moving_holidays(country: str) -> set[str]:
+    """Those whose date differs by over a week from year to year, as Easter's does."""
+    holidays = public_holidays(country, np.datetime64("2015"), np.datetime64("2024"))
+    days = {name: (dates - dates.astype("M8[Y]")).astype(np.int64) for name, dates in holidays.items()}
+    return {
+        name
+        for name in days
+        if np.ptp(days[name]) > 8 and np.ptp((days[name] + 180) % 365) > 8 and len(days[name]) < 15
+    }
+
+
 def easters(first_year: int, last_year: int) -> Dates:
     return np.array([easter(year) for year in range(first_year, last_year + 1)], "M8[D]")
 

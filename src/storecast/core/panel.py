@@ -37,6 +37,7 @@ class Panel:
     grouping: tuple[str, ...] | None = None  # the labels whose series move alike, once cleaning has chosen them
     repairs: Ints | None = None  # (series, periods), once cleaned: 0 where the sales are real
     sold_out: Influencer | None = None  # what was sold in declared stockouts, which says nothing of demand
+    reported: Floats | None = None  # (series, periods), once cleaned: the sales as they were before
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -69,6 +70,7 @@ class Panel:
             disruptions=self.disruptions and self.disruptions.take(rows),
             sold_out=self.sold_out and self.sold_out.take(rows),
             repairs=None if self.repairs is None else self.repairs[rows],
+            reported=None if self.reported is None else self.reported[rows],
             country=self.country and self.country.take(rows),
         )
 
@@ -78,7 +80,13 @@ class Panel:
             replace(each, table=each.table[:, :periods]) if each.observed and periods < self.periods else each
             for each in self.influencers
         )
-        return replace(self, sales=self.sales[:, :periods], closed=self.closed[:, :periods], influencers=influencers)
+        return replace(
+            self,
+            sales=self.sales[:, :periods],
+            closed=self.closed[:, :periods],
+            influencers=influencers,
+            repairs=None if self.repairs is None else self.repairs[:, :periods],
+        )
 
     def since(self, first: int) -> "Panel":
         """Without the first periods."""

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from threading import current_thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from storecast.core.progress import collect
 
@@ -33,6 +33,21 @@ def limit_threads(threads: int | None) -> Iterator[None]:
         yield
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For work in blocks, which have the threads themselves."""
+    if current_thread().name.startswith(_WORKER):  # the limit is the process's, and only one thread may set it
+        return nullcontext()
+    limit: AbstractContextManager[object] = _pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(_budget.get() or cores, cores)
@@ -48,9 +63,10 @@ def map_blocks(work: Callable[[slice], T], count: int, size: int, doing: str = "
     tail = count - min(2 * size, count // 4) if count > 2 * size else count
     parts = blocks(tail, size) + blocks(count, max(size // 3, 1), tail)
     results: Iterator[T] = map(work, parts)
-    if min(len(parts), thread_count()) > 1 and not current_thread().name.startswith(_WORKER):
+    inside = current_thread().name.startswith(_WORKER)
+    if min(len(parts), thread_count()) > 1 and not inside:
         results = _pool(thread_count(), os.getpid()).map(work, parts)
-    return collect(results, len(parts), doing) if doing else list(results)
+    return collect(results, len(parts), doing) if doing and not inside else list(results)
 
 
 @cache

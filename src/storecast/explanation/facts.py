@@ -7,7 +7,7 @@ import numpy as np
 
 from storecast.cleaning.record import Reason
 from storecast.core.account import CALENDAR_CYCLES, FLUCTUATION, HOLIDAYS, OTHER, PERIODIC, RESIDUAL, TREND
-from storecast.core.arrays import Floats, Mask, divide, known_mean
+from storecast.core.arrays import Floats, Mask, divide, known_mean, last_true
 from storecast.core.cycles import calendar_slots
 from storecast.core.holidays import public_holidays
 from storecast.explanation.breakdown import Breakdown
@@ -15,12 +15,14 @@ from storecast.explanation.breakdown import Breakdown
 Facts: TypeAlias = dict[tuple[str, ...], Floats]  # by kind and names
 # The unit in which each cycle is told, unless the sales come in a longer one.
 TOLD_BY = {"day": "hour", "week": "day", "month": "day", "quarter": "month", "year": "month"}
+FARTHEST = 20  # times the trend, past which that is too near 0 to measure by
 
 
 def facts_of(breakdown: Breakdown) -> Facts:
     panel, parts, periods = breakdown.panel, breakdown.components, breakdown.panel.periods
     sound = breakdown.trading[:, :periods] & (breakdown.set_aside == 0)
     level = np.maximum(known_mean(np.where(breakdown.trading, parts[TREND], np.nan)[:, periods:], 0), 0)
+    level = np.maximum(level, known_mean(np.abs(breakdown.mean), 0) / FARTHEST)
     fluctuation, other = (parts.get(name, np.zeros_like(parts[TREND]))[:, periods:] for name in (FLUCTUATION, OTHER))
     soon = slice(max(breakdown.mean.shape[1] // 4, 1))
     before = panel.without(breakdown.set_aside).last_year(breakdown.mean.shape[1])
@@ -33,7 +35,9 @@ def facts_of(breakdown: Breakdown) -> Facts:
         ("set aside",): [breakdown.set_aside == Reason.OUTLIER, breakdown.set_aside == Reason.DISRUPTION],
     }
     facts = {key: np.column_stack([each.sum(axis=1) for each in sums]) * 1.0 for key, sums in columns.items()}
-    facts[(TREND,)] = _growth(breakdown)
+    silence = periods - 1 - last_true(breakdown.trading[:, :periods] | panel.closed)
+    facts["silence",] = np.column_stack([silence, np.ones(len(silence))])
+    facts[TREND,] = _growth(breakdown)
     facts |= dict(_cycles(breakdown, level)) | dict(_holidays(breakdown)) | dict(_gains(breakdown, level))
     return facts
 
@@ -84,15 +88,17 @@ def _cycles(breakdown: Breakdown, level: Floats) -> Iterator[tuple[tuple[str, ..
             for part in (breakdown.account.parts[TREND], _alone(breakdown, name))
         )
         base = level[:, None] * (trend > 0)
-        yield ("cycle", name, unit), np.stack([base * (1 + divide(cycle, trend, 0)), base], axis=1)
+        yield ("cycle", name, unit), np.stack([base * (1 + divide(cycle, trend, 0)).clip(0, FARTHEST), base], axis=1)
 
 
 def _holidays(breakdown: Breakdown) -> Iterator[tuple[tuple[str, ...], Floats]]:
-    """What each holiday adds in its periods, and the trend there."""
+    """What each holiday adds in its periods, the trend there, and the trend of those that were closed."""
     if HOLIDAYS not in breakdown.components:
         return
     panel, length = breakdown.panel, breakdown.trading.shape[1]
-    both = np.stack([_alone(breakdown, HOLIDAYS), breakdown.account.parts[TREND]], axis=1) * breakdown.trading[:, None]
+    trend, closed = breakdown.account.parts[TREND].clip(0), np.hstack([panel.closed, breakdown.closed_ahead])
+    added = np.maximum(_alone(breakdown, HOLIDAYS), -trend)
+    both = np.stack([added * breakdown.trading, trend * breakdown.trading, trend * closed], axis=1)
     edges, found = panel.calendar.edges(0, length), dict[str, Floats]()
     for code in np.unique(panel.countries.codes):
         for name, days in public_holidays(panel.countries.values[code], edges[0], edges[-1]).items():
@@ -114,7 +120,7 @@ def _gains(breakdown: Breakdown, level: Floats) -> Iterator[tuple[tuple[str, ...
                 influencers[gain.influencer].rows,
             )
             move = np.sqrt(known_mean((table - known_mean(table, 0)[:, None]) ** 2, 0))[rows]
-        weight = level * (gain.doubt > 0)
+        weight = level * (gain.doubt > 0) / np.maximum(gain.share * move / FARTHEST, 1)
         key = "flag" if gain.flag else "number", gain.influencer, gain.category or ""
         yield key, weight[:, None] * np.column_stack([gain.share * move, gain.doubt * move, move, np.ones_like(move)])
 

@@ -13,6 +13,7 @@ from storecast.explanation.breakdown import Breakdown
 @dataclass(frozen=True, eq=False, repr=False)
 class Origin:
     model: Model
+    brief: Model  # the same, or a quicker one that is no better
     panel: Panel  # the real sales, with closures marked
     set_aside: Ints  # (series, periods): the Reason for which cleaning did not believe a value
     forecast: Forecast  # of each series and period, with no totals

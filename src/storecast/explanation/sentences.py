@@ -12,7 +12,7 @@ from storecast.core.panel import Panel
 from storecast.explanation.facts import Facts, growth_span
 
 P90 = 1.2816
-NOTICEABLE = 0.02
+NOTICEABLE, ERRATIC, VAST = 0.02, 0.7, 9
 MOST_GAINS, MOST_HOLIDAYS = 6, 2
 WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 MONTHS = (
@@ -26,19 +26,26 @@ def sentences(facts: Facts, panel: Panel, horizon: int) -> list[str]:
     """`facts` have no axis of series. Of the panel, only the calendar and the names are used."""
     step = panel.calendar.step
     lines = [_ahead(facts["ahead",], counted(horizon, step) if horizon > 1 else step)]
+    silence, series = map(round, facts["silence",])
+    if series == 1 and 2 < silence < panel.periods:
+        lines.append(f"Nothing has been reported for the last {_lasting(silence, step)}.")
     lines += _trend(facts[TREND,], panel, horizon)
     for (kind, *names), values in facts.items():
         lines += _cycle(names[0], names[1], values, step) if kind == "cycle" else ()
     lines += [*_holidays(facts, step), *_gains(facts)]
-    if abs(share := _ratio(*facts[FLUCTUATION,])) >= NOTICEABLE:
-        lines.append(f"The last sales ran {'high' if share > 0 else 'low'}, so the forecast starts {_off(share)} that.")
+    if NOTICEABLE <= abs(share := _ratio(*facts[FLUCTUATION,])) < 1:
+        ran, effect = ("high", "raises") if share > 0 else ("low", "lowers")
+        lines.append(f"The last sales ran {ran}, which {effect} the start of the forecast by {_percent(abs(share))}.")
     if (share := _ratio(*facts[OTHER,])) >= NOTICEABLE:
-        lines.append(f"The forecast departs from these components by {_percent(share)}, which is listed as other.")
+        by = f"by {_percent(share)}" if share < 1 else "widely"
+        lines.append(f"The forecast departs {by} from these components, and the difference is listed as other.")
     outliers, disrupted = map(round, facts["set aside",])
     if aside := [counted(*each) for each in ((outliers, "outlier"), (disrupted, f"disrupted {step}")) if each[0]]:
         lines.append(f"{' and '.join(aside)} {'was' if outliers + disrupted == 1 else 'were'} set aside.")
-    if facts[RESIDUAL,][1]:
-        lines.append(f"In the past, all this has left {_percent(_ratio(*facts[RESIDUAL,]))} of the sales unexplained.")
+    if (share := _ratio(*facts[RESIDUAL,])) > ERRATIC:
+        lines.append(f"The sales of any one {step} are mostly chance: only sums over longer can be foreseen.")
+    elif share:
+        lines.append(f"In the past, all this has left {_percent(share)} of the sales unexplained.")
     return lines
 
 
@@ -71,7 +78,9 @@ def _trend(levels: Floats, panel: Panel, horizon: int) -> list[str]:
     year = panel.calendar.periods_a_year
     span, change = growth_span(panel.periods, year), now / then - 1
     whole_year = span == round(year)
-    ago = "a year" if whole_year else counted(span, panel.calendar.step)
+    ago = "a year" if whole_year else _lasting(span, panel.calendar.step)
+    if panel.periods < 6 or now > VAST * then:
+        return []
     if abs(change) < 0.01:
         return [f"{subject} {'has' if s else 'have'} held level for {ago}."]
     goes_on = (last / first - 1) / max(horizon - 1, 1) / (change / span) > 0.25
@@ -99,7 +108,7 @@ def _cycle(name: str, unit: str, values: Floats, step: str) -> list[str]:
 
 def _place(cycle: str, unit: str, place: int, step: str) -> str:
     if cycle == "day":
-        return f"the hour from {place}:00"
+        return f"{place}:00 to {place + 1}:00"
     if cycle == "week":
         return WEEKDAYS[place]
     if cycle == "month":
@@ -108,7 +117,9 @@ def _place(cycle: str, unit: str, place: int, step: str) -> str:
 
 
 def _holidays(facts: Facts, step: str) -> Iterator[str]:
-    shares = {key[1]: _ratio(*values) for key, values in facts.items() if key[0] == "holiday"}
+    """Not those on which most of the series are closed, nor a day off in lieu."""
+    days = {key[1]: values for key, values in facts.items() if key[0] == "holiday" and "observed" not in key[1]}
+    shares = {name: _ratio(added, trend) for name, (added, trend, closed) in days.items() if trend > closed}
     for name in sorted(shares, key=lambda name: -abs(shares[name]))[:MOST_HOLIDAYS]:
         if abs(shares[name]) >= 4 * NOTICEABLE:
             yield f"{name} {_moves(shares[name])}{'' if step in ('hour', 'day') else f' in its {step}'}."
@@ -124,9 +135,21 @@ def _gains(facts: Facts) -> Iterator[str]:
             subject, share, doubt = f"A rise of {rise:,g} in {name}", share * rise / move, doubt * rise / move
         low, high = share - P90 * doubt, share + P90 * doubt
         if low * high <= 0:
-            yield f"{subject} has no clear effect ({low:+.0%} to {high:+.0%})."
+            yield f"{subject} has no clear effect{f' ({_range(low, high, True)})' * bool(doubt < 0.5)}."
+        elif not -1 < share < VAST:
+            yield f"{subject} {'accounts for' if share > 0 else 'takes away'} nearly all of the sales."
         else:
-            yield f"{subject} {_moves(share)} ({' to '.join(map(_percent, sorted([abs(low), abs(high)])))})."
+            ends = sorted([abs(max(low, -1)), abs(high)])
+            yield f"{subject} {_moves(share)} ({_range(ends[0], ends[1], False)})."
+
+
+def _range(low: float, high: float, signed: bool) -> str:
+    digits = int(round(100 * low) in (0, round(100 * high)) or round(100 * high) == 0)
+    return " to ".join(f"{each:{'+' * signed},.{digits}%}" for each in (low, high))
+
+
+def _lasting(periods: int, step: str) -> str:
+    return counted(round(periods / 24), "day") if step == "hour" and periods > 48 else counted(periods, step)
 
 
 def _round_step(size: float) -> float:
@@ -139,6 +162,8 @@ def _ratio(part: float, whole: float) -> float:
 
 
 def _moves(share: float) -> str:
+    if share > VAST:
+        return "multiplies the sales many times"
     return f"{'adds' if share > 0 else 'takes away'} {_percent(abs(share))}"
 
 

@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 from storecast.models.registry import MODELS, model_class
 
 if TYPE_CHECKING:
+    from storecast.models.auto.model import Auto as Auto
+    from storecast.models.boosted.model import Boosted as Boosted
     from storecast.models.decomposition.model import Decomposition as Decomposition
     from storecast.models.explainable import Explainable as Explainable
+    from storecast.models.intermittent import Intermittent as Intermittent
     from storecast.models.seasonal_naive import SeasonalNaive as SeasonalNaive
     from storecast.models.smoothing.model import Smoothing as Smoothing
     from storecast.models.structural.model import Structural as Structural
+    from storecast.models.theta import Theta as Theta
     from storecast.models.top_down import TopDown as TopDown
 
 _NAMES = {home.rpartition(":")[2]: name for name, home in MODELS.items()}

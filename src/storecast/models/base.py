@@ -8,6 +8,7 @@ from storecast.cleaning.settings import Cleaning
 from storecast.core.account import Account
 from storecast.core.arrays import Floats, PerSeries, Rows
 from storecast.core.distributions import Dependence, Prediction
+from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings
 from storecast.models.registry import registered_name
@@ -23,6 +24,10 @@ class Learnt(PerSeries, ABC):
     @abstractmethod
     def predict(self, panel: Panel) -> Prediction:
         """The horizon, under the values ahead of the panel's influencers."""
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return ()
 
     def account(self, panel: Panel) -> Account | None:
         """The model's own components, if it has any. What cleaning set aside is NaN in the panel."""
@@ -63,6 +68,11 @@ class Model(Settings, ABC):
     def inner(self) -> "Model | None":
         """The model that this one wraps, whose `Learnt` its own holds."""
         return None
+
+    @property
+    def brief(self) -> "Model":
+        """The model as a report tries it on earlier dates: without any search of its own that would take long."""
+        return self
 
     @abstractmethod
     def learn(self, panel: Panel, horizon: int) -> Learnt:

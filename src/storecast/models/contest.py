@@ -79,7 +79,9 @@ def hold_contest(panel: Panel, horizon: int, trend: str | None, with_smoothing: 
             frame,
             board,
             family >= 0,
-            decomposer.fit(frame.take(ours), y[ours], columns[ours], board.winner[ours]),
+            decomposer.fit(
+                frame.take(ours), y[ours], columns[ours], board.winner[ours], together.ranks[ours, board.winner[ours]]
+            ),
             smoother.fit(frame.take(theirs), y[theirs], columns[theirs], family[theirs]) if smoother else None,
         )
 

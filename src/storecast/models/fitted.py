@@ -87,7 +87,7 @@ class FittedModel:
             Coupled(tuple(parts), outlook.closed, self.signed, shocks, self.widening * outlook.widening),
             outlook.panel.notes + self.notes + self.panel.labels.note("failed", failed, message),
         )
-        origin = Origin(self.model, self.panel, self.set_aside, forecast, self._break_down)
+        origin = Origin(self.model, self.model.brief, self.panel, self.set_aside, forecast, self._break_down)
         return ForecastResult.of(forecast, checked_levels(quantiles), origin)
 
     def explain(self, series: Mapping[str, Any] | None = None, future: Any = None) -> ExplanationResult:
@@ -204,7 +204,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
         sorting.new,
         sorting.signed,
         widening,
-        cleaning_notes + notes + sorting.notes,
+        cleaning_notes + notes + sorting.notes + (learnt.notes if learnt else ()),
     )
     try:
         return replace(fitted, outlook=fitted._outlook(marked, closed))
@@ -223,7 +223,8 @@ def _cleaned(model: Model, panel: Panel) -> tuple[Panel, Panel, Ints, tuple[Note
 
     faults = find_faults(panel, model.cleaning)
     set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION
-    return faults.sound, bridge(faults) if model.takes_gaps else repair(panel, faults), set_aside, faults.notes
+    taught = bridge(faults) if model.takes_gaps else repair(panel, faults)
+    return faults.sound, replace(taught, reported=panel.sales), set_aside, faults.notes
 
 
 def _keeping(panel: Panel, influencers: tuple[str, ...]) -> Panel:

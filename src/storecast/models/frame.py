@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from storecast.core.account import HOLIDAYS, Gain
 from storecast.core.arrays import Dates, Floats, Ints, P, PerSeries, Rows, joined
 from storecast.core.calendar import Calendar
 from storecast.core.distributions import Dependence
+from storecast.core.holidays import moving_holidays
 from storecast.core.panel import Panel
-from storecast.core.threads import map_blocks
+from storecast.core.threads import map_blocks, one_blas_thread
 from storecast.models.effects import Effects
 from storecast.models.pulses import THE_DAY, THE_EVE, holiday_pulses
 from storecast.models.scale import scale_panel
@@ -37,11 +37,14 @@ class Frame(PerSeries):
     country: Ints  # (series,)
 
     @classmethod
-    def of(cls, panel: Panel, horizon: int) -> "Frame":
+    def of(cls, panel: Panel, horizon: int, fixed_holidays: bool = True) -> "Frame":
+        """A yearly season that is fine enough holds the holidays that never move, which can then be left out."""
         calendar, scaled = panel.calendar, scale_panel(panel, linear=True)
         codes, country = np.unique(panel.countries.codes, return_inverse=True)
         edges = calendar.edges(0, panel.periods + horizon)
-        found = [_holidays(panel.countries.values[code], calendar, edges, panel.periods) for code in codes]
+        found = [
+            _holidays(panel.countries.values[code], calendar, edges, panel.periods, fixed_holidays) for code in codes
+        ]
         table = np.zeros((len(codes), max(map(len, found)), len(edges) - 1), np.float32)
         for rows, pulses in zip(table, found, strict=True):
             rows[: len(pulses)] = np.reshape(pulses, (len(pulses), table.shape[2]))
@@ -77,10 +80,12 @@ class Frame(PerSeries):
         return ScaledNormal.of(self.scale, mean.clip(-FARTHEST, FARTHEST) - 1, spread.clip(0, FARTHEST), dependence)
 
 
-def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int) -> list[Floats]:
+def _holidays(country: str, calendar: Calendar, edges: Dates, periods: int, fixed: bool) -> list[Floats]:
     """A column for each holiday, and one for the eve of any. A series alone has too few of them to tell eves apart."""
-    days, eves = (list(holiday_pulses(country, calendar, edges, periods, each).values()) for each in (THE_DAY, THE_EVE))
-    return [*days, np.max(eves, axis=0)] if eves and calendar.step in ("hour", "day") else days
+    days, eves = (holiday_pulses(country, calendar, edges, periods, each) for each in (THE_DAY, THE_EVE))
+    if eves and calendar.step in ("hour", "day"):
+        return [*days.values(), np.max(list(eves.values()), axis=0)]
+    return [values for name, values in days.items() if fixed or name in moving_holidays(country)]
 
 
 def by_blocks(panel: Panel, horizon: int, fit: Callable[[Frame, Floats, Floats], P]) -> P:
@@ -91,5 +96,5 @@ def by_blocks(panel: Panel, horizon: int, fit: Callable[[Frame, Floats, Floats],
     def fit_block(rows: slice) -> P:
         return fit(frame.take(rows), frame.relative(panel, rows), frame.columns(panel, rows))
 
-    with threadpool_limits(1, "blas"):  # the blocks have the threads
+    with one_blas_thread():
         return joined(map_blocks(fit_block, len(panel), int(np.clip(BLOCK_CELLS // cells, 1, 256)), "Fitting"))

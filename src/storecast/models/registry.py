@@ -8,12 +8,16 @@ from storecast.core.errors import InputError, suggest
 if TYPE_CHECKING:
     from storecast.models.base import Model
 
-DEFAULT = "structural"
+DEFAULT = "auto"
 MODELS = {
+    "auto": "storecast.models.auto.model:Auto",
     "structural": "storecast.models.structural.model:Structural",
     "explainable": "storecast.models.explainable:Explainable",
     "decomposition": "storecast.models.decomposition.model:Decomposition",
     "smoothing": "storecast.models.smoothing.model:Smoothing",
+    "boosted": "storecast.models.boosted.model:Boosted",
+    "theta": "storecast.models.theta:Theta",
+    "intermittent": "storecast.models.intermittent:Intermittent",
     "top-down": "storecast.models.top_down:TopDown",
     "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
 }

@@ -45,11 +45,16 @@ class ScaledNormal:
         values *= size / curvature
         values += size
         if (lumpy := self.scale.lumpy[rows]).any():
-            # Wilson and Hilferty: the cube root of a gamma is nearly normal.
             mean = np.maximum(self.mean[rows][lumpy, :, None], 1e-9 * size[lumpy])
-            ninth = np.minimum((self.spread[rows][lumpy, :, None] * size[lumpy] / mean) ** 2, LUMPIEST) / 9
-            root = 1 - ninth + np.sqrt(ninth) * (scores if len(scores) == 1 else scores[lumpy])
-            values[lumpy] = mean * np.maximum(root, 0) ** 3
+            scatter = (self.spread[rows][lumpy, :, None] * size[lumpy] / mean) ** 2
+            values[lumpy] = gamma_quantiles(mean, scatter, scores if len(scores) == 1 else scores[lumpy])
             whole = lumpy & self.scale.whole[rows]
             values[whole] = np.round(values[whole])
         return values
+
+
+def gamma_quantiles(mean: Floats, scatter: Floats, scores: Floats) -> Floats:
+    """`scatter` is the squared coefficient of variation. Wilson and Hilferty: a gamma's cube root is nearly normal."""
+    ninth = np.minimum(scatter, LUMPIEST) / 9
+    root = np.maximum(1 - ninth + np.sqrt(ninth) * scores, 0)
+    return mean * root * root * root

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, divide
+from storecast.core.calendar import written
 from storecast.core.errors import InputError
 from storecast.core.notes import counted
 from storecast.core.panel import Panel
@@ -101,6 +102,7 @@ def compared(records: dict[str, Record]) -> Beside:
 def verdict(record: Record) -> Tiles:
     error = float(record.error(record.quantiles[1]))
     before = float(record.error(record.last_year)) if record.has_last_year else 0
+    before = before if before > 0 else 0
     gain = (
         f"{abs(error / before - 1):.0%} {'less' if error < before else 'more'} than last year's values"
         if before
@@ -110,7 +112,11 @@ def verdict(record: Record) -> Tiles:
         [
             Tile("Typical error", percent(error), gain or "of the sales"),
             Tile("Sales inside the range", percent(record.coverage), "80% is the aim"),
-            Tile("Bias", percent(record.bias, signed=True), "too high" if record.bias > 0 else "too low"),
+            Tile(
+                "Bias",
+                percent(record.bias, signed=True),
+                "too high" * (record.bias > 0.001) + "too low" * (record.bias < -0.001),
+            ),
         ]
     )
 
@@ -126,7 +132,7 @@ def track_record(origin: Origin, rows: Ints) -> Section:
         lengths = rolling_cutoffs(panel, horizon, WINDOWS)[0]
         lengths = [length for length in lengths if 2 * length >= panel.periods] or lengths
         folds = [partial(fold, panel, length, horizon) for length in lengths]
-        trials = run_trials(folds, {origin.forecast.model: origin.model}, (), Totalling())
+        trials = run_trials(folds, {origin.forecast.model: origin.brief}, (), Totalling())
     except InputError as error:
         return Section(title, [Aside(f"That cannot be measured yet: {str(error).splitlines()[0]}")])
     record = Record.of(panel.without(origin.set_aside[fitted]), trials).take(scored)
@@ -134,9 +140,9 @@ def track_record(origin: Origin, rows: Ints) -> Section:
         return Section(title, [Aside("That cannot be measured yet: there are no earlier sales to forecast from.")])
     sample = f", for a sample of {len(scored):,} series" * (len(scored) < len(rows))
     method = (
-        f"The model was fitted anew at {counted(len(trials), 'earlier date')}, the first being {trials[0].cutoff}, and "
-        f"forecast {counted(horizon, panel.calendar.step)} from each{sample}. An error is the sum of the misses over "
-        "the sum of the sales. Outliers and disruptions are not scored."
+        f"From {counted(len(trials), 'trial forecast')} of {counted(horizon, panel.calendar.step)} since "
+        f"{written(trials[0].cutoff)}{sample}. An error is the sum of the misses over the sum of the sales: those of "
+        "the median for a series, and of the mean for the total. Outliers and disruptions are not scored."
     )
     blocks: list[Block] = [verdict(record), compared({"This forecast": record}), Aside(method)]
     return Section(title, blocks)

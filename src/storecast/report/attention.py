@@ -9,6 +9,7 @@ from storecast.cleaning.record import Reason
 from storecast.core.arrays import Floats, Ints, divide, known_mean, last_true
 from storecast.core.notes import counted
 from storecast.explanation.origin import Origin
+from storecast.report.history import a_year_before
 
 MOST, MOST_OF_A_KIND = 15, 5
 FAR = 0.25  # from last year, after allowing for the change of all series
@@ -23,10 +24,8 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, origin: Origin, rows: Ints) -> "Comparison":
-        panel, mean = origin.panel, origin.forecast.mean[rows]
-        first = max(panel.periods - panel.calendar.year_lag, 0)
-        before = panel.since(first).without(origin.set_aside[:, first:]).last_year(mean.shape[1])[rows]
-        enough = 2 * (~np.isnan(before)).sum(axis=1) >= min(mean.shape[1], panel.calendar.year_lag)
+        mean, before = origin.forecast.mean[rows], a_year_before(origin, rows)
+        enough = 2 * (~np.isnan(before)).sum(axis=1) >= mean.shape[1]
         return cls(np.nansum(mean + 0 * before, axis=1) * enough, np.nansum(before, axis=1) * enough)
 
     @property

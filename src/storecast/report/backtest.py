@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from storecast.core.arrays import Ints
+from storecast.core.calendar import written
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 from storecast.evaluation.backtest import Trial
@@ -29,7 +30,7 @@ def plot_backtest(panel: Panel, trials: Sequence[Trial], rows: Ints) -> Any:
 def backtest_report(panel: Panel, trials: Sequence[Trial], notes: Sequence[Note]) -> Report:
     records, rows, step = _records(panel, trials), np.arange(len(panel)), panel.calendar.step
     model, first = next(iter(records.items()))
-    horizon, cutoffs = first.actual.shape[2], sorted({trial.cutoff for trial in trials})
+    horizon, cutoffs = first.actual.shape[2], sorted({written(trial.cutoff) for trial in trials})
     start = max(min(trial.periods for trial in trials) - 2 * horizon, 0)
     sold, errors = np.nansum(np.abs(first.scored), axis=(1, 2)), first.error(first.quantiles[1], (1, 2))
     before = first.error(first.last_year, (1, 2)) if first.has_last_year else np.full(len(rows), np.nan)
@@ -74,12 +75,12 @@ def _chart(panel: Panel, rows: Ints, records: dict[str, Record], start: int) -> 
     return backtest_chart(history, {name: record.windows() for name, record in records.items()})
 
 
-def _by_cutoff(records: dict[str, Record], cutoffs: list[np.datetime64]) -> Table:
+def _by_cutoff(records: dict[str, Record], cutoffs: list[str]) -> Table:
     rows = []
     for window, cutoff in enumerate(cutoffs):
         for name, record in records.items():
             cells = np.s_[..., window : window + 1, :]
             one = Record([], record.actual[cells], record.last_year[cells], record.mean[cells], record.quantiles[cells])
             figures = percent(float(one.error(one.quantiles[1]))), percent(one.coverage), percent(one.bias, signed=True)
-            rows.append([str(cutoff), name, *figures])
+            rows.append([cutoff, name, *figures])
     return Table(["Cutoff", "Model", "Error", "In range", "Bias"], rows, 2)

@@ -121,7 +121,7 @@ def _line(
     style = {"color": colour, "width": width, "dash": dash}
     mode = "lines+markers" if np.count_nonzero(~np.isnan(y)) < 4 else "lines"
     line = {"type": "scatter", "mode": mode, "x": x, "y": y, "name": _plain(name), "line": style}
-    return line | {"connectgaps": not gaps, "showlegend": True}
+    return line | {"connectgaps": not gaps, "showlegend": True, "cliponaxis": False}
 
 
 def _sales(history: History) -> Figure:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints
+from storecast.core.arrays import Floats, Ints, divide
 from storecast.core.calendar import written
 from storecast.core.notes import Note, counted
 from storecast.core.sums import total_range
@@ -49,7 +49,7 @@ def forecast_report(origin: Origin, rows: Ints, notes: Sequence[Note], kind: str
     mean, ranges, start = forecast.mean[rows], forecast.quantiles([0.1, 0.9])[rows], window(panel, horizon)
     totals, comparison = mean.sum(axis=1), Comparison.of(origin, rows)
     changes, flagged = comparison.changes, needing_a_look(origin, rows, comparison, ranges)
-    span = f"Next {counted(horizon, panel.calendar.step)}"
+    span = f"Next {counted(horizon, panel.calendar.step).removeprefix('1 ')}"
     catalogue = Catalogue(
         panel.labels, rows, totals, {span: totals}, {}, HINT, {"On last year": changes}, _coming(origin, mean)
     )
@@ -57,16 +57,14 @@ def forecast_report(origin: Origin, rows: Ints, notes: Sequence[Note], kind: str
     detailed = catalogue.detailed([i for i, _ in flagged], values)
 
     def outlook(some: Ints, by_date: Floats, change: float, whole: Floats | None = None) -> list[Block]:
-        likely = "" if whole is None else f"likely {short(whole[0])} to {short(whole[1])}"
-        tiles = [Tile(span, short(forecast.mean[some].sum()), likely)]
+        means, step = forecast.mean[some].sum(axis=0), panel.calendar.step
+        tiles = [Tile(span, short(means.sum()), _likely(by_date[0] if horizon == 1 else whole))]
         if np.isfinite(change):
             tiles.append(Tile("On last year", percent(change, signed=True), "like for like"))
-        first = f"likely {short(by_date[0, 0])} to {short(by_date[0, 1])}"
-        tiles.append(
-            Tile(
-                f"First {panel.calendar.step}, {written(forecast.dates[0])}", short(forecast.mean[some, 0].sum()), first
-            )
-        )
+        if horizon > 1:
+            first = int((means != 0).argmax())
+            label = f"First {'open ' * bool(first)}{step}, {written(forecast.dates[first])}"
+            tiles.append(Tile(label, short(means[first]), _likely(by_date[first])))
         return [Tiles(tiles), Chart(_chart(origin, some, by_date, start), "The sales, and the forecast with its range")]
 
     def pages() -> Iterator[list[Section]]:
@@ -100,13 +98,20 @@ def forecast_report(origin: Origin, rows: Ints, notes: Sequence[Note], kind: str
     return Report(kind, name_of(panel, rows), subtitle, sections, notes, catalogue, detailed, pages())
 
 
+def _likely(ends: Floats | None) -> str:
+    return "" if ends is None else f"likely {short(ends[0])} to {short(ends[1])}"
+
+
 def _chart(origin: Origin, rows: Ints, ranges: Floats, start: int) -> Figure:
     """Closed periods are left out of the lines."""
     panel, dates, mean = origin.panel, origin.forecast.dates, origin.forecast.mean[rows].sum(axis=0)
     history = history_of(panel, origin.set_aside, rows, start, len(dates))
     closed = np.where((mean == 0) & (ranges[:, 1] == 0) & mean.any(), np.nan, 0)
     ahead = Ahead(dates, mean + closed, ranges[:, 0] + closed, ranges[:, 1] + closed)
-    return forecast_chart(history, ahead, a_year_before(history, panel.calendar.year_lag, len(dates)))
+    # Last year is scaled up for the series that have none, so that the two lines are like for like.
+    before = a_year_before(origin, rows)
+    held = divide(np.nansum(origin.forecast.mean[rows] + 0 * before, axis=0), mean)
+    return forecast_chart(history, ahead, np.where(held > 0.5, divide(np.nansum(before, axis=0), held), np.nan))
 
 
 def _coming(origin: Origin, mean: Floats) -> dict[str, Floats]:

@@ -1,11 +1,14 @@
 """The sales that a chart shows: those of one series, or of several together."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from storecast.cleaning.record import Reason
 from storecast.core.arrays import Floats, Ints
 from storecast.core.panel import Panel
 from storecast.core.threads import blocks
+from storecast.explanation.origin import Origin
 from storecast.report.charts import History
 
 HELD = {"hour": 24 * 42, "day": 430, "week": 160}  # periods in a chart; 96 of longer ones
@@ -29,6 +32,7 @@ def history_of(panel: Panel, set_aside: Ints, rows: Ints, start: int, horizon: i
     first = first_view(panel, len(dates), horizon) if horizon else 0
     if len(rows) == 1:
         reasons = set_aside[rows[0], start:]
+        first *= not np.isnan(panel.sales[rows[0], start + first :]).all()
         return History(
             dates, panel.sales[rows[0], start:], reasons == Reason.OUTLIER, reasons == Reason.DISRUPTION, first
         )
@@ -43,10 +47,11 @@ def history_of(panel: Panel, set_aside: Ints, rows: Ints, start: int, horizon: i
     return History(dates, np.where(known > 0, total, np.nan), np.zeros(len(dates), bool), 3 * disrupted > known, first)
 
 
-def a_year_before(history: History, lag: int, horizon: int) -> Floats:
-    source = len(history.dates) - lag + np.arange(horizon)
-    at = source.clip(0, len(history.dates) - 1)
-    return np.where((at == source) & ~history.outliers[at], history.sales[at], np.nan)
+def a_year_before(origin: Origin, rows: Ints) -> Floats:
+    """(rows, horizon): last year's sales, where they are known and believed."""
+    panel, first = origin.panel, max(origin.panel.periods - origin.panel.calendar.year_lag, 0)
+    year = replace(panel, sales=panel.sales[rows, first:], closed=panel.closed[rows, first:])
+    return year.without(origin.set_aside[rows, first:]).last_year(len(origin.forecast.dates))
 
 
 def name_of(panel: Panel, rows: Ints) -> str:

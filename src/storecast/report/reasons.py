@@ -49,7 +49,7 @@ def total_reasons(explanation: Explanation, start: int) -> list[Section]:
 
 
 def _why(lines: list[str], components: dict[str, Floats], chart: Figure | None) -> list[Section]:
-    shares = {name: float(share) / 100 for name, share in impacts(components).items()}
+    shares = {name: float(share) / 100 for name, share in impacts(components).items() if share >= SLIGHT}
     bars = Bars("Impact", dict(sorted(shares.items(), key=lambda item: -item[1])), [RESIDUAL])
     sections = [Section("Why this forecast?", [Beside([Lines(lines), bars]) if shares else Lines(lines)])]
     if chart:

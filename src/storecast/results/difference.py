@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from storecast.core.arrays import Floats, divide
+from storecast.core.calendar import written
 from storecast.core.forecast import Forecast
 from storecast.core.labels import Label, Labels
 from storecast.core.notes import Note, figure
@@ -26,7 +27,12 @@ class WhatIf(Tabular):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return tuple(dict.fromkeys(self.base.notes + self.versus.notes))
+        message = (
+            f"the two plans give the same forecast: they do not differ from {written(self.base.dates[0])} to "
+            f"{written(self.base.dates[-1])}, or {self.base.model} gives no effect to what differs"
+        )
+        same = [Note("same_plans", message)] * np.array_equal(*self._aligned[1])
+        return tuple(dict.fromkeys([*self.base.notes, *self.versus.notes, *same]))
 
     def summary(self) -> list[str]:
         labels, means = self._aligned

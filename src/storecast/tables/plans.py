@@ -17,15 +17,16 @@ from storecast.core.panel import Panel
 from storecast.core.steps import STEPS
 from storecast.tables.columns import read_influencer
 from storecast.tables.dates import read_dates
-from storecast.tables.files import load
+from storecast.tables.delimited import BEYOND
+from storecast.tables.files import FILE, load
 from storecast.tables.log import Log
 from storecast.tables.openings import with_openings
 from storecast.tables.options import ReadOptions
-from storecast.tables.roles import find_date
+from storecast.tables.roles import find_date, is_row_number
 from storecast.tables.rows import drop_asides, keep_where
 from storecast.tables.series import find_series
 from storecast.tables.spacing import find_calendar
-from storecast.tables.table import Table
+from storecast.tables.table import Table, plain_name
 
 
 def beside(options: ReadOptions) -> Log:
@@ -55,7 +56,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
             f"{table.name} has no new series, and none of the columns that are needed ahead ({', '.join(names)}).",
             "Name its columns in --influencers or --open, and spell them as the sales file does.",
         )
-    panel = opened
+    panel = opened.noting(*_unused(table, opened, [*names, *date]))
     groups, group_of_row, group_of_series = _match(table, panel.labels)
     cells = group_of_row[ahead], calendar.positions(dates.moments)[dates.codes[ahead]]
 
@@ -82,6 +83,25 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
         message = f"{table.name} plans for {counted(unmatched, 'series')} that the sales do not have"
         return planned_panel.noting(Note("plan_unmatched", message, unmatched))
     return planned_panel
+
+
+def _unused(table: Table, panel: Panel, used: list[str]) -> tuple[Note, ...]:
+    """A key under another name would otherwise spread one series' plan over all."""
+    known = [*used, *panel.source.target, *(label.name for label in panel.labels.columns), panel.countries.name]
+    known += [condition.partition("=")[0] for condition in panel.source.where]
+    taken = {FILE, BEYOND, *(table.find(name) for name in known if name)}
+    unused = [
+        name for name in table.names if name not in taken and table.sample(name) and not is_row_number(table, name)
+    ]
+    for key in (key for key in panel.labels.keys if not table.find(key.name) and len(key.values) > 1):
+        for name in unused:
+            values = set(table.label(name).values)
+            if values <= set(key.values) and (plain_name(key.name) in plain_name(name) or values - {"0", "1"}):
+                raise InputError(
+                    f"{table.name} has no column {key.name}, but {name} holds values of it.",
+                    f"Rename {name} to {key.name}, or delete it if the plan is for every {key.name}.",
+                )
+    return (Note("plan_unused", f"not used in {table.name}: {', '.join(unused[:20])}", len(unused)),) if unused else ()
 
 
 def _as_labelled(table: Table, panel: Panel) -> Table:

@@ -19,7 +19,7 @@ from storecast.models.decomposition.trends import Design, gram_of
 
 SHORTLIST, PICKS = 10, 3  # in all, and from one screening
 CALENDAR_SCORE = 2.8  # the normal score that noise must beat to earn a calendar cycle
-FEWEST_TURNS, FINE_TURNS = 1.4, 3.5  # of a calendar cycle, and of one with over 200 places
+FEWEST_TURNS, FINE_TURNS = 1.4, 1.9  # of a calendar cycle, and of one with over 200 places
 
 
 class Shortlist(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, last_true
+from storecast.core.arrays import Floats, Ints, Rows, last_true
 from storecast.core.calendar import Calendar
 from storecast.core.distributions import SHOCKS, Dependence, standardised_shocks
 from storecast.models.decomposition.candidates import Candidates, candidates_of
 from storecast.models.decomposition.learnt import TRENDS, Cycles, LearntDecomposition
-from storecast.models.decomposition.search import search
+from storecast.models.decomposition.search import DOUBTFUL_RANK, Found, search
 from storecast.models.decomposition.trends import LAST
 from storecast.models.frame import Frame
 from storecast.models.holdout import Holdout, Trials
@@ -36,13 +36,24 @@ class Decomposer:
         ranks = found.ranks if len(self.trends) > 1 else np.zeros(trends.shape)
         return Trials(found.forecasts, ranks, found.cycles, found.orders)
 
-    def fit(self, frame: Frame, y: Floats, columns: Floats, entrants: Ints) -> LearntDecomposition:
+    def fit(self, frame: Frame, y: Floats, columns: Floats, entrants: Ints, ranks: Floats) -> LearntDecomposition:
+        """`ranks` are those that the entrants had in their trials."""
         (count, periods), trends, known = y.shape, self.trends[entrants], ~np.isnan(y)
         recent = np.arange(max(periods - SHOCKS, 1), periods + 1)
         stops, origins = np.full(count, periods), np.tile(recent, (count, 1))
-        found = search(
-            y, columns, len(frame.effects.kinds), self._candidates, trends[:, None], stops, origins, frame.horizon
-        )
+
+        def fit_rows(rows: Rows) -> Found:
+            arguments = len(frame.effects.kinds), self._candidates, trends[rows, None], stops[rows], origins[rows]
+            return search(y[rows], columns[rows], *arguments, frame.horizon)
+
+        found = fit_rows(slice(None))
+        # A remainder that has begun to wander since the training is a new level, which a fluctuation would let fade.
+        if len(self.trends) > 1 and len(
+            moved := np.flatnonzero((found.ranks[:, 0] >= DOUBTFUL_RANK) & (ranks < DOUBTFUL_RANK))
+        ):
+            trends[moved] = LAST
+            for whole, part in zip(found, fit_rows(moved), strict=True):
+                whole[moved] = part
         coefficients, cycles, tables, weights, orders, noise, used, _, forecasts = (
             np.squeeze(cast(Any, each), 1) for each in found
         )

@@ -9,11 +9,11 @@ from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.calendar import Calendar
 from storecast.core.cycles import CYCLES, calendar_slots
 from storecast.core.distributions import Dependence, standardised_shocks
+from storecast.models.baseline.lifting import fit_lifts, lifted
 from storecast.models.frame import Frame
 from storecast.models.holdout import MOST_CYCLES, Holdout, Trials
 from storecast.models.smoothing.learnt import LearntSmoothing, Season
 from storecast.models.smoothing.least_squares import Forms, fit_forms
-from storecast.models.smoothing.lifting import fit_lifts, lifted
 from storecast.models.smoothing.recursion import ALPHA, BETA, GAMMA, MULTIPLICATIVE, NONE, PHI, replay
 
 if TYPE_CHECKING:

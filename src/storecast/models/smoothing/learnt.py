@@ -9,8 +9,8 @@ from storecast.core.arrays import Floats, Ints
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.base import Learnt
+from storecast.models.baseline.lifting import MOST_LOG, lifted
 from storecast.models.frame import Frame
-from storecast.models.smoothing.lifting import MOST_LOG, lifted
 from storecast.models.unscaling import ScaledNormal
 
 FAMILY_NAMES = ("simple", "double", "triple")
@@ -65,6 +65,8 @@ class LearntSmoothing(Learnt):
         past = replay(bare, self.season.slots, self.starts, self.firsts, self.seasons, origins, 1)[..., 0]
         trend, seasonal = size * np.concatenate([past, [self.trend, self.seasonal]], axis=2)
         terms = frame.terms(self.coefficients, columns)
+        total = np.abs(np.sum(list(terms.values()), axis=0))
+        terms = {name: term / np.maximum(total / MOST_LOG, 1) for name, term in terms.items()}
         parts = {TREND: trend, self.season.cycle: seasonal} | shared_out(trend + seasonal, terms)
         flags = np.zeros(self.coefficients.shape[1], bool)
         flags[: len(frame.effects.kinds)] = [effect.flag for effect in frame.effects.kinds]

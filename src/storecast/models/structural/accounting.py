@@ -9,7 +9,7 @@ from storecast.core.arrays import Floats, divide, known_mean
 from storecast.core.panel import Panel
 from storecast.models.structural.design import Block, build_design
 from storecast.models.structural.fluctuation import follow
-from storecast.models.structural.projection import LUMPY_WANDER, USUAL_GROWTH, USUAL_WANDER
+from storecast.models.structural.projection import LUMPY_WANDER, USUAL_WANDER
 from storecast.models.unscaling import WIDEST
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def account(learnt: "LearntStructural", panel: Panel) -> Account:
         z = np.log1p(np.maximum(curvature * (panel.sales / size - 1), -np.maximum(curvature, 0.5))) / curvature
         left, year = z - fit[:, :periods], panel.calendar.periods_a_year
         wander = np.where(scale.lumpy, LUMPY_WANDER, USUAL_WANDER)
-        errors = follow(left + trend[:, :periods], 1, year, USUAL_GROWTH / year, wander).errors
+        errors = follow(left, 1, year, 0.0, wander).errors
         fluctuation[:, :periods] = np.nan_to_num(left - errors)
     # The mean lies above the centre on a curved scale, and the trend takes that up.
     spread = np.minimum(np.pad(prediction.spread, ((0, 0), (periods, 0)), "edge"), WIDEST / curvature)

@@ -164,13 +164,14 @@ if ($("search")) {
   if ($("search").value) search($("search").value);
 }
 
-const chips = (name, links, count) => make("p", { className: "chips" }, make("b", {}, name), ...links,
-  ...(count > links.length ? [`and ${amount(count - links.length)} more, by the search`] : []));
-const browsable = groupings.map(({ name, column, values }) =>
-  chips(name, values.slice(0, MOST_CHIPS).map((value, code) => link(`#group/${column}/${code}`, value)), values.length));
+function chips(name, values, href) {
+  const order = values.map((_, i) => i).sort((a, b) => values[a].localeCompare(values[b], "en", { numeric: true }));
+  return make("p", { className: "chips" }, make("b", {}, name), ...order.slice(0, MOST_CHIPS).map((i) => link(href(i), values[i])),
+    ...(values.length > MOST_CHIPS ? [`and ${amount(values.length - MOST_CHIPS)} more, by the search`] : []));
+}
+const browsable = groupings.map(({ name, column, values }) => chips(name, values, (code) => `#group/${column}/${code}`));
 if (keys.length === 1 && everyone.length > 1) {
-  const links = everyone.slice(0, MOST_CHIPS).map((i) => link(`#series/${index.rows[i]}`, valueOf(keys[0], i)));
-  browsable.unshift(chips(keys[0].name, links, everyone.length));
+  browsable.unshift(chips(keys[0].name, everyone.map((i) => valueOf(keys[0], i)), (i) => `#series/${index.rows[i]}`));
 }
 $("browse").append(...browsable);
 $("browse").hidden = !browsable.length;

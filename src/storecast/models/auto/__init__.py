@@ -1,0 +1,1 @@
+"""The default: a calibrated ensemble of the core models."""

@@ -1,0 +1,72 @@
+"""From the members' predictions to one: a table of quantiles for each series and date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask, Rows, divide
+from storecast.core.distributions import Dependence, Prediction
+
+# The normal scores at which quantiles are tabled: the deciles, and a few in each tail.
+_UPPER = [*(NormalDist().inv_cdf(level) for level in (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)), 3.5]
+SCORES = np.array([*(-score for score in _UPPER[::-1]), 0, *_UPPER])
+P10, P50, P90 = 3, 7, 11
+ASTRAY = 2.5  # the referee's standard deviations at which a member keeps half of its say
+SHAPE_KEPT = 0.5  # the referee's share in the shape of the distribution, over and above its weight
+
+
+class Votes(NamedTuple):
+    """What the members say of some cells, after the guard. The cells' axes come after the members'."""
+
+    means: Floats  # (members, ...)
+    quantiles: Floats  # (members, ..., scores)
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction], rows: Rows) -> "Votes":
+        """The first member is the referee: its effects are pooled and bounded, and it knows how sure it is.
+
+        Another that is far from it, or gives no number, is drawn in to it.
+        """
+        means = np.stack([each.mean[rows] for each in predictions])
+        referee = predictions[0].at(rows, SCORES[None, None])
+        quantiles = np.stack(
+            [referee if each is predictions[0] else each.at(rows, SCORES[None, None]) for each in predictions]
+        )
+        spread = np.maximum((referee[..., -3] - referee[..., 2]) / 3.3, means[0] - referee[..., P50])
+        sound = np.isfinite(quantiles[..., 0] + quantiles[..., -1] + means)
+        means, quantiles = np.where(sound, means, means[0]), np.where(sound[..., None], quantiles, referee)
+        say = 1 / (1 + divide(means - means[0], ASTRAY * spread, 1e9).clip(-1e9, 1e9) ** 4)
+        # Its spread is held to the same rule: a range many times the referee's has missed what the referee explains.
+        width = (quantiles[..., P90] - quantiles[..., P10]) / 2.56
+        say /= 1 + divide(width, ASTRAY * spread, 1e9).clip(0, 1e9) ** 4
+        moved = means[0] + say * (means - means[0])
+        shifted = referee + (moved - means[0])[..., None]
+        scaled = referee * divide(moved, means[0], 1).clip(0, 20)[..., None]
+        shaped = np.where(((referee[..., P10] >= 0) & (means[0] > 0))[..., None], scaled, shifted)
+        own = referee + say[..., None] * (quantiles - referee)
+        return cls(moved, SHAPE_KEPT * shaped + (1 - SHAPE_KEPT) * own)
+
+
+@dataclass(frozen=True, eq=False)
+class Tabled:
+    mean: Floats  # (series, horizon)
+    table: Floats  # (series, horizon, SCORES)
+    whole: Mask  # (series,): those that are sold in a few whole units
+    dependence: Dependence | None
+
+    def at(self, rows: Rows, scores: Floats) -> Floats:
+        from storecast.models.auto.interpolation import interpolate
+
+        table = np.ascontiguousarray(self.table[rows])
+        values = interpolate(table, SCORES, np.ascontiguousarray(scores, np.float64))
+        values[self.whole[rows]] = np.round(values[self.whole[rows]])
+        return values
+
+
+def widened(quantiles: Floats, factors: Floats) -> Floats:
+    """About the median. `factors` has no axis of scores."""
+    median = quantiles[..., P50, None]
+    return median + factors[..., None] * (quantiles - median)

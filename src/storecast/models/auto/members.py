@@ -1,0 +1,80 @@
+"""The members of the ensemble, fitted side by side."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask
+from storecast.core.distributions import Prediction
+from storecast.core.panel import Panel
+from storecast.core.steps import Step
+from storecast.models.base import Learnt, Model
+from storecast.models.boosted.learnt import LearntBoosted
+from storecast.models.boosted.model import Boosted
+from storecast.models.intermittent import Intermittent, LearntIntermittent
+from storecast.models.smoothing.learnt import LearntSmoothing
+from storecast.models.smoothing.model import Smoothing
+from storecast.models.structural.learnt import LearntStructural
+from storecast.models.structural.model import Structural
+from storecast.models.theta import LearntTheta, Theta
+
+NAMES = ("structural", "boosted", "theta", "intermittent", "smoothing")
+KINDS = ("steady series", "slow movers")
+# The weights before any backtest, by kind. Smoothing learns a season from its own series alone, which pays for 12
+# places, and not for 52 or for days with their holidays.
+_FINE = ((0.48, 0.46, 0.02, 0.04, 0), (0.3, 0.55, 0.03, 0.12, 0))
+_WEEKLY = ((0.56, 0.3, 0.04, 0.1, 0), (0.25, 0.45, 0.05, 0.25, 0))
+_COARSE = ((0.38, 0.24, 0.1, 0.01, 0.27), (0.15, 0.55, 0.05, 0.2, 0.05))
+
+
+def usual_weights(step: Step) -> Floats:
+    """(kinds, members)."""
+    return np.array({"hour": _FINE, "day": _FINE, "week": _WEEKLY}.get(step, _COARSE), np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class LearntMembers(Learnt):
+    structural: LearntStructural
+    boosted: LearntBoosted | None
+    theta: LearntTheta | None
+    intermittent: LearntIntermittent | None
+    smoothing: LearntSmoothing | None
+
+    @property
+    def slow(self) -> Mask:
+        """(series,): the kind of each."""
+        return self.structural.scale.lumpy
+
+    def predict(self, panel: Panel) -> Prediction:
+        return self.structural.predict(panel)
+
+    def predictions(self, panel: Panel) -> list[Prediction]:
+        """Of each member. One that is absent is stood in for by the first."""
+        first, others = self.predict(panel), (getattr(self, name) for name in NAMES[1:])
+        return [first, *(member.predict(panel) if member else first for member in others)]
+
+
+class Members(Model):
+    names: tuple[str, ...] = NAMES
+    rows: int = Boosted().rows
+    takes_gaps: ClassVar[bool] = True
+
+    def learn(self, panel: Panel, horizon: int) -> LearntMembers:
+        return self.relearn(panel, horizon, None)
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntMembers | None) -> LearntMembers:
+        from storecast.models.baseline.fitting import fit_baseline
+
+        used = usual_weights(panel.calendar.step).sum(axis=0).tolist()
+        wanted = {name for name, has_weight in zip(NAMES, used, strict=True) if has_weight and name in self.names}
+        trained = earlier.boosted if earlier else None
+        adjusted = earlier and (earlier.boosted or earlier.theta or earlier.intermittent)
+        baseline = fit_baseline(panel, horizon, adjusted.factors.blend if adjusted else None)
+        return LearntMembers(
+            Structural().relearn(panel, horizon, earlier.structural if earlier else None),
+            Boosted(rows=self.rows).learn_from(baseline, trained) if "boosted" in wanted else None,
+            Theta().learn_from(baseline) if "theta" in wanted else None,
+            Intermittent().learn_from(baseline) if "intermittent" in wanted else None,
+            Smoothing().learn(panel, horizon) if "smoothing" in wanted else None,
+        )

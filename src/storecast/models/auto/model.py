@@ -1,0 +1,89 @@
+"""The ensemble: its settings, and what it keeps of a fit."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from storecast.core.account import Account
+from storecast.core.arrays import Floats
+from storecast.core.notes import Note
+from storecast.core.panel import Panel
+from storecast.core.settings import split_commas
+from storecast.core.threads import map_blocks
+from storecast.models.auto.blending import SCORES, Tabled, Votes, widened
+from storecast.models.auto.members import NAMES, LearntMembers, Members, usual_weights
+from storecast.models.auto.rehearsal import rehearse
+from storecast.models.auto.tuning import Tuning, tune
+from storecast.models.base import Learnt, Model
+
+BLOCK_CELLS = 2_000
+FEW_UNITS = 50  # the size up to which whole sales get whole quantiles
+REHEARSED_ROWS = 20_000
+Member = Literal["boosted", "theta", "intermittent", "smoothing"]
+
+
+@dataclass(frozen=True, eq=False)
+class LearntAuto(Learnt):
+    members: LearntMembers
+    tuning: Tuning
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.tuning.notes
+
+    def predict(self, panel: Panel) -> Tabled:
+        predictions, slow = self.members.predictions(panel), self.members.slow
+        mean: Floats = np.empty(predictions[0].mean.shape)
+        scale = self.members.structural.scale
+        table, widths = np.empty((*mean.shape, len(SCORES))), self.tuning.widths_over(mean.shape[1])
+
+        def blend(rows: slice) -> None:
+            votes, weights = Votes.of(predictions, rows), self.tuning.weights[1 * slow[rows]]
+            mean[rows] = np.einsum("sm,msh->sh", weights, votes.means)
+            quantiles = np.einsum("sm,mshk->shk", weights, votes.quantiles)
+            table[rows] = widened(quantiles, np.where(slow[rows, None], 1, widths))
+
+        map_blocks(blend, len(mean), max(BLOCK_CELLS // mean.shape[1], 1))
+        return Tabled(mean, table, scale.whole & (scale.size <= FEW_UNITS), predictions[0].dependence)
+
+    def account(self, panel: Panel) -> Account:
+        methods = [_method(weights) for weights in self.tuning.weights]
+        return replace(
+            self.members.structural.account(panel), methods=[methods[slow] for slow in self.members.slow.tolist()]
+        )
+
+
+class Auto(Model):
+    """A blend of the core models, weighted and calibrated by a backtest of its own."""
+
+    without: Annotated[tuple[Member, ...], BeforeValidator(split_commas)] = Field(
+        default=(), description="Members to leave out: boosted, theta, intermittent, smoothing."
+    )
+    backtest: bool = Field(
+        default=True, description="Learn weights and ranges from a backtest, or take the usual ones."
+    )
+    takes_gaps: ClassVar[bool] = True
+
+    @property
+    def brief(self) -> "Auto":
+        return self.model_copy(update={"backtest": False})
+
+    def learn(self, panel: Panel, horizon: int) -> LearntAuto:
+        return self.relearn(panel, horizon, None)
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntAuto | None) -> LearntAuto:
+        names = tuple(name for name in NAMES if name not in self.without)
+        members = Members(names=names).relearn(panel, horizon, earlier.members if earlier else None)
+        if earlier:
+            return LearntAuto(members, earlier.tuning)
+        usual = usual_weights(panel.calendar.step) * np.isin(NAMES, names)
+        understudies = Members(names=names, rows=REHEARSED_ROWS, cleaning=self.cleaning)
+        rehearsal = rehearse(understudies, panel, horizon) if self.backtest else None
+        return LearntAuto(members, tune(usual / usual.sum(axis=1, keepdims=True), rehearsal, panel.calendar.step))
+
+
+def _method(weights: Floats) -> str:
+    parts = [f"{NAMES[i]} {weights[i]:.0%}" for i in np.argsort(-weights, kind="stable") if weights[i] >= 0.005]
+    return f"The forecast blends {', '.join(parts)}. The components are the structural model's."

@@ -1,0 +1,129 @@
+"""Fitting the factors: influencers and holidays, then the weekday, then the year."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints, P, Rows, divide, joined, sum_rows
+from storecast.core.panel import Panel
+from storecast.core.threads import map_blocks, one_blas_thread
+from storecast.models.baseline.factors import Blend, Factors
+from storecast.models.baseline.lifting import MOST_LOG, fit_lifts
+from storecast.models.baseline.windows import around
+from storecast.models.baseline.years import Ratios, Years
+from storecast.models.frame import Frame
+from storecast.models.scale import SIGNED
+
+BLOCK_CELLS, SAMPLE_CELLS = 40_000, 300_000
+GROUPS_SAY = 0.7  # in a holiday's factor
+WEEKS_REMEMBERED = 52  # the half-life of the weekly pattern
+LEAST_NOISE = 0.15  # under which a series counts no more in its group
+
+
+class History(NamedTuple):
+    """Of some series. Sales are in multiples of their size."""
+
+    y: Floats  # (series, periods), never negative, NaN where unknown
+    calendar: Floats  # (series, 3, periods), as in `Factors`
+    lift: Floats  # (series, periods), in logs
+    columns: Floats  # (series, effects, periods)
+
+    @property
+    def exposure(self) -> Floats:
+        """The product of the factors, and 0 where the sales are unknown."""
+        return np.where(np.isnan(self.y), 0, np.exp(self.lift + self.calendar.sum(axis=1, dtype=np.float64)))
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    panel: Panel
+    factors: Factors
+    calendar: Floats  # (series, 3, periods + horizon)
+
+    def history(self, rows: Rows) -> History:
+        factors, periods = self.factors.take(rows), self.panel.periods
+        columns = self.factors.frame.effects.columns(self.panel, rows, 0, periods)
+        y = _positive(self.factors.frame.relative(self.panel, rows), factors.offset)
+        return History(y, self.calendar[rows, :, :periods], _sum(factors.lifts, columns), columns)
+
+    def by_blocks(self, fit: Callable[[History, Factors], P]) -> P:
+        size = max(4 * BLOCK_CELLS // self.panel.periods, 1)
+        return joined(map_blocks(lambda rows: fit(self.history(rows), self.factors.take(rows)), len(self.panel), size))
+
+
+def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Baseline:
+    """`blend` is that of an earlier fit, to be kept."""
+    years, (count, periods) = Years(panel.calendar, horizon), panel.sales.shape
+    frame = Frame.of(panel, horizon, fixed_holidays=years.fine)
+    year, effects, size = round(panel.calendar.periods_a_year), len(frame.effects.kinds), max(BLOCK_CELLS // periods, 1)
+    groups = panel.labels.grouped(panel.grouping or ())[1]
+    week = panel.calendar.facts.season if years.fine else 1
+    slots = np.arange(periods + horizon) % (week if years.fine else year)
+    offset, calendar = np.zeros(count), np.zeros((count, 3, periods + horizon), np.float32)
+
+    def lifts_of(rows: slice) -> Floats:
+        y = frame.relative(panel, rows)
+        signed = (y < 0).sum(axis=1) >= SIGNED * (~np.isnan(y)).sum(axis=1)
+        offset[rows] = signed * (1 - np.fmin.reduce(y, axis=1))
+        return fit_lifts(_positive(y, offset[rows]), frame.columns(panel, rows), effects, slots, week)[0]
+
+    def ratios_of(rows: Rows) -> Ratios:
+        history = baseline.history(rows)
+        return Ratios.of(history.y, np.exp(history.lift + history.calendar[:, 1] + history.calendar[:, 2]), year)
+
+    def sums_of(rows: slice) -> tuple[Ints, Floats]:
+        calendar[rows, 2] = _sum(holidays[rows], frame.pulses.table[frame.country[rows]])
+        if years.fine:
+            calendar[rows, 1] = _weekly(baseline.history(rows), week)[:, slots]
+        ratios, (present, local) = ratios_of(rows), np.unique(groups[rows], return_inverse=True)
+        weights = ratios.known / (ratios.noise + LEAST_NOISE) ** 2
+        return present, sum_rows(np.stack([ratios.values * weights, weights], axis=1), local, len(present))
+
+    def shapes_of(rows: Rows) -> tuple[Floats, Floats]:
+        ratios = ratios_of(rows)
+        shapes, told = years.shapes(ratios, shared[groups[rows]], chain)
+        return shapes, years.evidence(ratios, shapes, told)
+
+    def fill_season(rows: slice) -> None:
+        calendar[rows, 0] = years.season(*shapes_of(rows), usual.weights)
+
+    with one_blas_thread():
+        coefficients = np.concatenate(map_blocks(lifts_of, count, size))
+        alike = np.unique(groups * len(frame.pulses.table) + frame.country, return_inverse=True)[1]
+        typical = sum_rows(coefficients[:, effects:], alike, alike.max() + 1) / np.bincount(alike)[:, None]
+        holidays = GROUPS_SAY * typical[alike] + (1 - GROUPS_SAY) * coefficients[:, effects:]
+        lifts, ahead = coefficients[:, :effects], calendar[..., periods:]
+        baseline = Baseline(panel, Factors(frame, Blend(np.zeros(0)), offset, lifts, ahead), calendar)
+        sums = np.zeros((groups.max() + 1, 2, periods))
+        for present, part in map_blocks(sums_of, count, size):
+            sums[present] += part
+        shared, chain = years.shared(sums[:, 0], sums[:, 1]), years.shared(*sums.sum(axis=0)[:, None])[0]
+        sample = np.arange(count)[:: -(-count * periods // SAMPLE_CELLS)]
+        usual = blend or Blend(
+            years.usual_blend(np.concatenate(map_blocks(lambda rows: shapes_of(sample[rows])[1], len(sample), size)))
+        )
+        map_blocks(fill_season, count, size)
+    return Baseline(panel, Factors(frame, usual, offset, lifts, ahead.copy()), calendar)
+
+
+def _positive(y: Floats, offset: Floats) -> Floats:
+    return np.maximum(y + offset[:, None], 0)
+
+
+def _sum(coefficients: Floats, columns: Floats) -> Floats:
+    total: Floats = np.einsum("sj,sjt->st", coefficients, columns).clip(-MOST_LOG, MOST_LOG)
+    return total
+
+
+def _weekly(history: History, week: int) -> Floats:
+    """(series, places in the week), in logs: the sales there, over those of the four weeks around them."""
+    periods, sales, exposure = history.y.shape[1], np.nan_to_num(history.y), history.exposure
+    expected = divide(around(sales, 4 * week, False), around(exposure, 4 * week, False), 0) * exposure
+    fade = 0.5 ** (np.arange(periods)[::-1] / (WEEKS_REMEMBERED * week))
+    padded = np.pad(np.stack([sales, expected]) * fade, ((0, 0), (0, 0), (0, -periods % week)))
+    sold, usual = padded.reshape(2, len(sales), -1, week).sum(axis=2)
+    doubt = 0.02 + 2 * divide((history.y == 0).sum(axis=1), (exposure > 0).sum(axis=1), 0)[:, None]
+    logs: Floats = np.log((sold + doubt) / (usual + doubt))
+    return logs

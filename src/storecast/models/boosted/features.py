@@ -1,0 +1,70 @@
+"""What a forecast is corrected by. None is in the units of the sales, and none names a date, which trees would learn
+by heart. A row is the steps ahead, then the state at its origin, then what is known of its own period.
+"""
+
+import numpy as np
+
+from storecast.core.arrays import Floats, divide
+from storecast.core.calendar import Calendar, weekdays
+from storecast.core.panel import Panel
+
+HALF_LIVES = np.array([0.7, 2, 5, 14, 45])  # of the levels, in weeks or thereabouts
+STRETCH = {"hour": 40.0, "day": 3.0, "week": 1.0}  # periods to those; 0.7 for longer steps
+MOST_COLUMNS = 6  # of the influencers, whose neighbouring values count
+REACH = 7  # periods before and after
+AHEAD, NOISE = 0, 1  # the first features
+
+
+def states(y: Floats, exposure: Floats, lift: Floats, columns: Floats, calendar: Calendar) -> tuple[Floats, Floats]:
+    """The level at each period, and the (features, series, periods) of a forecast from there."""
+    from storecast.models.baseline.windows import earlier, lately
+
+    sales, known, year = np.nan_to_num(y), 1.0 * ~np.isnan(y), calendar.periods_a_year
+    half_lives = HALF_LIVES * STRETCH.get(calendar.step, 0.7)
+    levels = [lately(sales, exposure, half_life) for half_life in half_lives]
+    zeros = divide((y == 0).sum(axis=1), known.sum(axis=1), 0)[:, None]
+    floor = 0.09 * (2 * zeros).clip(0.03, 1) * levels[-1] + 3e-4
+    level = np.where(zeros > 0.25, levels[3], levels[2]) + floor * (zeros > 0.01)  # a slow mover's is slower
+    level = np.maximum(level, 1e-4)
+    logs = np.log(level + floor * (zeros <= 0.01))
+    missed = np.nan_to_num(np.abs(sales - earlier(level, 1) * exposure))
+    last = np.where(known, divide(sales, exposure, 0), np.nan)
+    features = [
+        lately(missed, level * exposure, half_lives[3]),
+        *(np.log(each + floor) - logs for each in levels),
+        np.log((last + 3 * floor) / (level + 3 * floor)),
+        lately(1.0 * (y == 0), known, half_lives[3]),
+        *(logs - earlier(logs, max(round(lag), 1)) for lag in (year, year / 4)),
+        *([lately(lift * known, known, half_lives[1])] if columns.shape[1] else []),
+        *(lately(column * known, known, half_lives[2]) for column in columns.swapaxes(0, 1)[:MOST_COLUMNS]),
+    ]
+    return level, np.stack(features, dtype=np.float32)
+
+
+def circumstances(calendar: Floats, lift: Floats, columns: Floats, shut: Floats | None, days: Floats | None) -> Floats:
+    """(features, series, periods). `columns` and `shut` reach `REACH` periods further on either side."""
+    periods, features = lift.shape[1], [*calendar.swapaxes(0, 1), lift]
+
+    def moved(values: Floats, by: int) -> Floats:
+        return values[:, REACH + by : REACH + by + periods]
+
+    for column in columns.swapaxes(0, 1)[:MOST_COLUMNS]:
+        before, after = (sum(moved(column, side * by) for by in range(1, REACH + 1)) / REACH for side in (-1, 1))
+        features += [moved(column, 0), moved(column, -1), moved(column, 1), before, after]
+    if shut is not None:
+        features += [moved(shut, side) + moved(shut, 2 * side) / 2 for side in (-1, 1)]
+    if days is not None:
+        features.append(np.broadcast_to(days, lift.shape))
+    return np.stack(features, dtype=np.float32)
+
+
+def shut_between(panel: Panel, start: int, stop: int) -> Floats | None:
+    """1 where a series was declared closed."""
+    return None if panel.opening is None else np.float32(1) * (panel.opening.values(start, stop) == 0)
+
+
+def days_between(calendar: Calendar, start: int, stop: int) -> Floats | None:
+    """The place in the week, for days and hours. Only the trees use it."""
+    dates = calendar.dates(start, stop)
+    hours = dates.astype(np.int64) % 24 / 24 if calendar.step == "hour" else 0
+    return weekdays(dates) + hours + 0.0 if calendar.step in ("hour", "day") else None

@@ -1,0 +1,37 @@
+"""The settings of the boosted model."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from storecast.core.panel import Panel
+from storecast.models.base import Model
+from storecast.models.boosted.learnt import LearntBoosted
+
+if TYPE_CHECKING:
+    from storecast.models.baseline.fitting import Baseline
+
+
+class Boosted(Model):
+    """LightGBM over all series and all steps, correcting a base of level, pooled season, holidays and influencers."""
+
+    trees: int | None = Field(
+        default=None, ge=0, le=5000, description="By default up to 200, by how many dates and values there are."
+    )
+    leaves: int = Field(default=31, ge=2, le=1024, description="Of each tree.")
+    learning_rate: float = Field(default=0.07, gt=0, le=1, description="The share of each tree that is taken.")
+    rows: int = Field(default=50_000, ge=100, le=5_000_000, description="The most past forecasts to learn from.")
+    takes_gaps: ClassVar[bool] = True
+
+    def learn(self, panel: Panel, horizon: int) -> LearntBoosted:
+        return self.relearn(panel, horizon, None)
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntBoosted | None) -> LearntBoosted:
+        from storecast.models.baseline.fitting import fit_baseline
+
+        return self.learn_from(fit_baseline(panel, horizon, earlier.factors.blend if earlier else None), earlier)
+
+    def learn_from(self, baseline: "Baseline", earlier: LearntBoosted | None = None) -> LearntBoosted:
+        from storecast.models.boosted.training import fit_boosted
+
+        return fit_boosted(self, baseline, earlier.corrector if earlier else None)

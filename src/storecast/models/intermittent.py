@@ -1,0 +1,92 @@
+"""Slow movers: whether there is a sale, and how large it is."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from storecast.core.arrays import Floats, Mask, Rows, divide
+from storecast.core.distributions import Dependence
+from storecast.core.panel import Panel
+from storecast.models.base import Learnt, Model
+from storecast.models.baseline.factors import Factors
+from storecast.models.unscaling import gamma_quantiles
+
+if TYPE_CHECKING:
+    from storecast.models.baseline.fitting import Baseline, History
+
+HALF_LIVES = {"hour": 336.0, "day": 35.0, "week": 13.0, "month": 8.0, "quarter": 4.0, "year": 3.0}
+SIZES_REMEMBERED = 10.0  # the half-life of an order's size, in orders
+
+
+@dataclass(frozen=True, eq=False)
+class Hurdle:
+    """No sale, or else one of a gamma's size: in whole units, at least 1, if the series sells those."""
+
+    mean: Floats  # (series, horizon)
+    chance: Floats  # (series, horizon), of a sale
+    scatter: Floats  # (series,): the sizes' squared coefficient of variation
+    offset: Floats  # (series,): what was added to the sales to make them positive
+    whole: Mask
+    dependence: Dependence | None = None
+
+    def at(self, rows: Rows, scores: Floats) -> Floats:
+        from scipy.special import ndtr, ndtri
+
+        chance, offset = self.chance[rows, :, None], self.offset[rows, None, None]
+        above = ndtr(-scores) / chance  # the share of the orders that are larger
+        size = (self.mean[rows, :, None] + offset) / chance
+        sizes = gamma_quantiles(size, self.scatter[rows, None, None], -ndtri(above.clip(1e-12, 1 - 1e-12)))
+        sizes = np.where(self.whole[rows, None, None], np.maximum(np.round(sizes), 1), sizes)
+        return np.where(above < 1, sizes, 0) - offset
+
+
+@dataclass(frozen=True, eq=False)
+class LearntIntermittent(Learnt):
+    factors: Factors
+    rate: Floats  # (series,): the mean, without the factors
+    chance: Floats  # (series,), likewise
+    scatter: Floats  # (series,)
+
+    def predict(self, panel: Panel) -> Hurdle:
+        ahead, scale = self.factors.ahead(panel), self.factors.frame.scale
+        offset, chance = self.factors.offset * scale.size, 1 - (1 - self.chance[:, None]) ** ahead**0.7
+        mean = (self.rate * scale.size)[:, None] * ahead - offset[:, None]
+        return Hurdle(mean, chance.clip(1e-9), self.scatter, offset, scale.whole & (offset == 0))
+
+
+class Intermittent(Model):
+    """For slow movers: the chance of a sale and its size, each followed through time, as a distribution of counts."""
+
+    half_life: float | None = Field(
+        default=None, gt=0, description="The periods in which a sale's weight halves. By default, what suits the step."
+    )
+    takes_gaps: ClassVar[bool] = True
+
+    def learn(self, panel: Panel, horizon: int) -> LearntIntermittent:
+        return self.relearn(panel, horizon, None)
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntIntermittent | None) -> LearntIntermittent:
+        from storecast.models.baseline.fitting import fit_baseline
+
+        return self.learn_from(fit_baseline(panel, horizon, earlier.factors.blend if earlier else None))
+
+    def learn_from(self, baseline: "Baseline") -> LearntIntermittent:
+        half_life = self.half_life or HALF_LIVES[baseline.panel.calendar.step]
+        return baseline.by_blocks(lambda history, factors: _fit(history, factors, half_life))
+
+
+def _fit(history: "History", factors: Factors, half_life: float) -> LearntIntermittent:
+    """As Teunter, Syntetos and Babai do, the chance fades in every period without a sale."""
+    from storecast.models.baseline.windows import lately
+
+    sales, exposure, known = np.nan_to_num(history.y), history.exposure, 1.0 * ~np.isnan(history.y)
+    sold = 1.0 * (sales > 0)
+    chance, rate = lately(sold, known, half_life)[:, -1], lately(sales, exposure, half_life)[:, -1]
+    sizes = divide(sales, exposure ** np.where(chance < 0.9, 0.5, 1)[:, None], 0)
+    mean, square = (lately(sizes**power, sold, 3 * SIZES_REMEMBERED)[:, -1] for power in (1, 2))
+    orders = sold.sum(axis=1)
+    # A few orders of one size do not show that all will be.
+    scatter = (orders * (square / mean**2 - 1).clip(0) + 1.5 * (1 - chance)) / (orders + 2)
+    return LearntIntermittent(factors, rate, chance.clip(1e-6, 1 - 1e-12), scatter)
