@@ -11,6 +11,10 @@ from benchmarks.track import Track
 
 RACES = [
     "accuracy",
+    "parts",
+    "chronos",
+    "mlforecast",
+    "stability",
     "fitting",
     "contest",
     "report",

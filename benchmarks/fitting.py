@@ -5,7 +5,7 @@ import polars as pl
 from benchmarks.track import table
 
 SAMPLE = 40  # series on which Prophet is timed
-MODELS = [("structural", {}), ("structural", {"plain": True}), ("explainable", {})]
+MODELS = [("auto", {}), ("structural", {}), ("structural", {"plain": True}), ("explainable", {})]
 TASKS = {
     "walmart": (16, {"keys": "store,dept", "attributes": "store_type", "influencers": "is_holiday", "country": "US"}),
     "rossmann_all": (

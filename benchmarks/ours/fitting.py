@@ -23,5 +23,5 @@ def lap(threads):
         return (time.perf_counter() - start) / len(panel)
 
 
-lap(1)
-print(*map(median, zip(*((lap(1), lap(2)) for _ in range(15)), strict=True)))
+lap(1)  # which loads the kernels
+print(*map(median, zip(*((lap(1), lap(2)) for _ in range(15 if lap(1) * len(panel) < 0.5 else 5)), strict=True)))

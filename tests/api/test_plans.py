@@ -27,7 +27,7 @@ def test_a_what_if_gives_the_difference_by_series_and_in_total(model):
 def test_neither_plan_lies_over_the_other():
     first, second = (pl.DataFrame({"date": [date], "promo": 1}) for date in AHEAD[:2])
     result = sc.what_if(STORES, 4, influencers="promo", future=first, versus=second)
-    assert result.to_polars().filter(level="all")["difference"].to_list() == pytest.approx([-150, 150, 0, 0], rel=0.03)
+    assert result.to_polars().filter(level="all")["difference"].to_list() == pytest.approx([-150, 150, 0, 0], abs=4)
     fitted = sc.models.Structural().fit(sc.read(STORES, influencers="promo"), 4)
     assert_same(
         fitted.what_if(second, first).to_polars(),

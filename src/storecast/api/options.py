@@ -13,14 +13,6 @@ from storecast.models.registry import DEFAULT
 from storecast.tables.options import Conditions, FileOrFrame
 
 
-def _assignments(value: Any) -> Any:
-    if isinstance(value, dict):
-        return [f"{name}={setting}" for name, setting in value.items()]
-    if any("=" not in each for each in split_commas(value) or ()):
-        raise ValueError("it should be name=value")
-    return split_commas(value)
-
-
 def _first(value: Any) -> Any:
     """One storecast.toml may list the models to backtest, and forecast with the first."""
     return value[0] if isinstance(value, list) and value else value
@@ -41,7 +33,7 @@ class FitOptions(CleanOptions):
     horizon: int | None = Field(
         default=None, description="How many periods ahead. By default 30 days, 16 weeks, 12 months and the like."
     )
-    set: Annotated[tuple[str, ...] | None, BeforeValidator(_assignments)] = Field(
+    set: Conditions = Field(
         default=None, description="A model's setting, as name=value. `storecast models` lists them."
     )
     clean: bool = Field(default=True, description="Repair outliers, gaps and disruptions before any model.")

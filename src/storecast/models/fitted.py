@@ -70,7 +70,7 @@ class FittedModel:
         assert outlook
         parts: list[tuple[Ints, Prediction]] = [(np.flatnonzero(~self.modelled), outlook.others)]
         failed = np.zeros(len(self.panel), bool)
-        if self.learnt:
+        if self.learnt and self.modelled.any():
             prediction = self.learnt.predict(_take(outlook.panel, self.modelled))
             failed[self.modelled] = ~np.isfinite(prediction.mean).all(axis=1)
             flat = flat_forecast(self.panel.sales[failed], self.horizon, self.panel.calendar.periods_a_year)

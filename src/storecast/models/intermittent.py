@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from storecast.models.baseline.fitting import Baseline, History
 
 HALF_LIVES = {"hour": 336.0, "day": 35.0, "week": 13.0, "month": 8.0, "quarter": 4.0, "year": 3.0}
+FEW_ORDERS = 1.0  # in a half-life
 SIZES_REMEMBERED = 10.0  # the half-life of an order's size, in orders
 
 
@@ -84,9 +85,16 @@ def _fit(history: "History", factors: Factors, half_life: float) -> LearntInterm
     sales, exposure, known = np.nan_to_num(history.y), history.exposure, 1.0 * ~np.isnan(history.y)
     sold = 1.0 * (sales > 0)
     chance, rate = lately(sold, known, half_life)[:, -1], lately(sales, exposure, half_life)[:, -1]
+    # A rate that rests on an order or two is mostly luck, and the whole history has its say.
+    orders = sold.sum(axis=1)
+    usual = orders / known.sum(axis=1)
+    belief = 1 - np.exp(-usual * half_life / FEW_ORDERS)
+    chance, rate = (
+        usual + belief * (chance - usual),
+        belief * rate + (1 - belief) * sales.sum(axis=1) / exposure.sum(axis=1),
+    )
     sizes = divide(sales, exposure ** np.where(chance < 0.9, 0.5, 1)[:, None], 0)
     mean, square = (lately(sizes**power, sold, 3 * SIZES_REMEMBERED)[:, -1] for power in (1, 2))
-    orders = sold.sum(axis=1)
     # A few orders of one size do not show that all will be.
     scatter = (orders * (square / mean**2 - 1).clip(0) + 1.5 * (1 - chance)) / (orders + 2)
     return LearntIntermittent(factors, rate, chance.clip(1e-6, 1 - 1e-12), scatter)

@@ -22,7 +22,7 @@ def _conditions(value: Any) -> Any:
         return [f"{name}={one}" for name, each in listed.items() for one in each]
     texts = [value] if isinstance(value, str) else value or ()
     if any("=" not in text for text in texts):
-        raise ValueError("it should be column=value")
+        raise ValueError("it should be name=value")
     return [part for text in texts for part in re.split(r",(?=[^,=]+=)", text)]
 
 

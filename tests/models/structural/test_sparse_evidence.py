@@ -49,7 +49,7 @@ def test_the_season_carries_across_dates_that_no_year_has():
     start = date(2023, 7, 21)
     truth = season(dates(484, "day", start))
     lockdown = pl.DataFrame({"start": ["2023-10-08"], "end": ["2023-12-05"]})
-    result = sc.forecast(frame(truth[:439] * noise(439), "day", start), 45, disruptions=lockdown)
+    result = sc.forecast(frame(truth[:439] * noise(439), "day", start), 45, "structural", disruptions=lockdown)
     assert_allclose(result.mean[0], truth[439:], 0.16)
 
 
@@ -57,3 +57,10 @@ def test_one_recent_order_is_no_new_level():
     sales = np.zeros(730)
     sales[[104, 243, 368, 721]] = 300
     assert_allclose(sc.forecast(frame(sales, "day"), 7).mean, sales.mean(), 0.35)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trend_that_has_clearly_turned_is_followed(seed):
+    truth = 100 * np.exp(np.r_[np.linspace(0, 0.7, 400), np.linspace(0.7, 0.15, 290)])  # the last 90 days fall by 16%
+    result = sc.forecast(frame((truth * noise(690, 0.02, seed))[:600], "day"), 90, "structural")
+    assert result.mean[0] == pytest.approx(truth[600:], rel=0.08)

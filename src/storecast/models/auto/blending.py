@@ -25,7 +25,7 @@ class Votes(NamedTuple):
     quantiles: Floats  # (members, ..., scores)
 
     @classmethod
-    def of(cls, predictions: Sequence[Prediction], rows: Rows) -> "Votes":
+    def of(cls, predictions: Sequence[Prediction], trust: Floats, rows: Rows) -> "Votes":
         """The first member is the referee: its effects are pooled and bounded, and it knows how sure it is.
 
         Another that is far from it, or gives no number, is drawn in to it.
@@ -38,7 +38,7 @@ class Votes(NamedTuple):
         spread = np.maximum((referee[..., -3] - referee[..., 2]) / 3.3, means[0] - referee[..., P50])
         sound = np.isfinite(quantiles[..., 0] + quantiles[..., -1] + means)
         means, quantiles = np.where(sound, means, means[0]), np.where(sound[..., None], quantiles, referee)
-        say = 1 / (1 + divide(means - means[0], ASTRAY * spread, 1e9).clip(-1e9, 1e9) ** 4)
+        say = trust[rows, None] / (1 + divide(means - means[0], ASTRAY * spread, 1e9).clip(-1e9, 1e9) ** 4)
         # Its spread is held to the same rule: a range many times the referee's has missed what the referee explains.
         width = (quantiles[..., P90] - quantiles[..., P10]) / 2.56
         say /= 1 + divide(width, ASTRAY * spread, 1e9).clip(0, 1e9) ** 4

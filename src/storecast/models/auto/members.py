@@ -20,8 +20,8 @@ from storecast.models.structural.model import Structural
 from storecast.models.theta import LearntTheta, Theta
 
 NAMES = ("structural", "boosted", "theta", "intermittent", "smoothing")
-KINDS = ("steady series", "slow movers")
-# The weights before any backtest, by kind. Smoothing learns a season from its own series alone, which pays for 12
+FEW_SALES = 6
+# The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series alone, which pays for 12
 # places, and not for 52 or for days with their holidays.
 _FINE = ((0.48, 0.46, 0.02, 0.04, 0), (0.3, 0.55, 0.03, 0.12, 0))
 _WEEKLY = ((0.56, 0.3, 0.04, 0.1, 0), (0.25, 0.45, 0.05, 0.25, 0))
@@ -40,6 +40,7 @@ class LearntMembers(Learnt):
     theta: LearntTheta | None
     intermittent: LearntIntermittent | None
     smoothing: LearntSmoothing | None
+    trust: Floats  # (series,), in all but the first, which alone is made for a series that has hardly sold
 
     @property
     def slow(self) -> Mask:
@@ -77,4 +78,5 @@ class Members(Model):
             Theta().learn_from(baseline) if "theta" in wanted else None,
             Intermittent().learn_from(baseline) if "intermittent" in wanted else None,
             Smoothing().learn(panel, horizon) if "smoothing" in wanted else None,
+            1 - np.exp(-((((panel.sales != 0) & ~np.isnan(panel.sales)).sum(axis=1) / FEW_SALES) ** 2)),
         )

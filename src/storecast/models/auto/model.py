@@ -40,7 +40,7 @@ class LearntAuto(Learnt):
         table, widths = np.empty((*mean.shape, len(SCORES))), self.tuning.widths_over(mean.shape[1])
 
         def blend(rows: slice) -> None:
-            votes, weights = Votes.of(predictions, rows), self.tuning.weights[1 * slow[rows]]
+            votes, weights = Votes.of(predictions, self.members.trust, rows), self.tuning.weights[1 * slow[rows]]
             mean[rows] = np.einsum("sm,msh->sh", weights, votes.means)
             quantiles = np.einsum("sm,mshk->shk", weights, votes.quantiles)
             table[rows] = widened(quantiles, np.where(slow[rows, None], 1, widths))

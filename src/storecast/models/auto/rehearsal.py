@@ -32,7 +32,6 @@ class Rehearsal(NamedTuple):
     steps: Ints
     windows: Ints
     horizon: int
-    series: int
 
 
 def rehearse(members: Members, panel: Panel, horizon: int) -> Rehearsal | None:
@@ -57,7 +56,7 @@ def rehearse(members: Members, panel: Panel, horizon: int) -> Rehearsal | None:
         np.concatenate(parts) for parts in zip(*(each[1] for each in windows), strict=True)
     )
     numbers = np.repeat(np.arange(len(windows)), [len(each[1][0]) for each in windows])
-    return Rehearsal(votes, actual, naive, size, slow, step, numbers, steps, len(sample))
+    return Rehearsal(votes, actual, naive, size, slow, step, numbers, steps)
 
 
 def _window(
@@ -75,7 +74,7 @@ def _window(
     series, step = (each[:: actual.size // MOST_SCORED + 1] for each in np.nonzero(~np.isnan(actual)))
     if not len(series):
         return None
-    votes = Votes.of(fitted.learnt.predictions(fitted.outlook.panel.take(rows)), slice(None))
+    votes = Votes.of(fitted.learnt.predictions(fitted.outlook.panel.take(rows)), fitted.learnt.trust, slice(None))
     naive = SeasonalNaive().learn(fitted.panel.take(rows), steps).mean[series, step]
     facts = actual[series, step], naive, fitted.learnt.structural.scale.size[series], fitted.learnt.slow[series], step
     return Votes(*(each[:, series, step] for each in votes)), facts

@@ -67,7 +67,7 @@ def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Base
         y = frame.relative(panel, rows)
         signed = (y < 0).sum(axis=1) >= SIGNED * (~np.isnan(y)).sum(axis=1)
         offset[rows] = signed * (1 - np.fmin.reduce(y, axis=1))
-        return fit_lifts(_positive(y, offset[rows]), frame.columns(panel, rows), effects, slots, week)[0]
+        return np.stack(fit_lifts(_positive(y, offset[rows]), frame.columns(panel, rows), effects, slots, week), axis=1)
 
     def ratios_of(rows: Rows) -> Ratios:
         history = baseline.history(rows)
@@ -90,10 +90,9 @@ def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Base
         calendar[rows, 0] = years.season(*shapes_of(rows), usual.weights)
 
     with one_blas_thread():
-        coefficients = np.concatenate(map_blocks(lifts_of, count, size))
+        coefficients, doubts = np.concatenate(map_blocks(lifts_of, count, size)).swapaxes(0, 1)
         alike = np.unique(groups * len(frame.pulses.table) + frame.country, return_inverse=True)[1]
-        typical = sum_rows(coefficients[:, effects:], alike, alike.max() + 1) / np.bincount(alike)[:, None]
-        holidays = GROUPS_SAY * typical[alike] + (1 - GROUPS_SAY) * coefficients[:, effects:]
+        holidays = _pooled(coefficients[:, effects:], doubts[:, effects:], alike)
         lifts, ahead = coefficients[:, :effects], calendar[..., periods:]
         baseline = Baseline(panel, Factors(frame, Blend(np.zeros(0)), offset, lifts, ahead), calendar)
         sums = np.zeros((groups.max() + 1, 2, periods))
@@ -106,6 +105,14 @@ def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Base
         )
         map_blocks(fill_season, count, size)
     return Baseline(panel, Factors(frame, usual, offset, lifts, ahead.copy()), calendar)
+
+
+def _pooled(own: Floats, doubts: Floats, groups: Ints) -> Floats:
+    """Each series' holiday factors, mostly its group's, and kept only as far as they stand out from the noise."""
+    count, members = int(groups.max()) + 1, np.bincount(groups)[groups, None]
+    blended = GROUPS_SAY * sum_rows(own, groups, count)[groups] / members + (1 - GROUPS_SAY) * own
+    variance = doubts**2 * (1 / members + (1 - 1 / members) * (1 - GROUPS_SAY) ** 2)
+    return blended * divide(blended**2, blended**2 + 3 * variance, 0)
 
 
 def _positive(y: Floats, offset: Floats) -> Floats:
@@ -124,6 +131,6 @@ def _weekly(history: History, week: int) -> Floats:
     fade = 0.5 ** (np.arange(periods)[::-1] / (WEEKS_REMEMBERED * week))
     padded = np.pad(np.stack([sales, expected]) * fade, ((0, 0), (0, 0), (0, -periods % week)))
     sold, usual = padded.reshape(2, len(sales), -1, week).sum(axis=2)
-    doubt = 0.02 + 2 * divide((history.y == 0).sum(axis=1), (exposure > 0).sum(axis=1), 0)[:, None]
+    doubt = 0.02 + 4 * divide((history.y == 0).sum(axis=1), (sales > 0).sum(axis=1), 0)[:, None]  # about 4 orders
     logs: Floats = np.log((sold + doubt) / (usual + doubt))
     return logs

@@ -14,7 +14,7 @@ from storecast.models.baseline.windows import around
 
 YEARS, FADE = 10, 0.85
 GROUP_FLOOR = 0.03
-OWN_DOUBT = 60.0  # the pull of a series' blend toward the panel's, in squared units of its noise
+OWN_DOUBT = 120.0  # the pull of a series' blend toward the panel's, in squared units of its noise
 USUAL = {"own": 0.1, "near": 0.15, "wide": 0.0, "group": 0.4, "chain": 0.05, "date": 0.1, "group near": 0.1}
 
 
@@ -33,8 +33,10 @@ class Ratios(NamedTuple):
         usable = expected > 0.02
         values = np.minimum(sales / np.maximum(expected, 0.02), 10) * usable
         floor = np.clip(2 * divide((y == 0).sum(axis=1), known.sum(axis=1), 0), 0.03, 1)[:, None]
-        moves = np.diff(np.where(usable, np.log(values + floor), np.nan))
-        return cls(values, usable * 1.0, floor, known_mean(np.abs(moves), 1)[:, None] + 0.01)
+        logs = np.where(usable, np.log(values + floor), np.nan)
+        # A strong season is in every move from one period to the next, and in none from one year to the next.
+        moves = [known_mean(np.abs(logs[:, lag:] - logs[:, :-lag]), 1) for lag in (1, year)]
+        return cls(values, usable * 1.0, floor, np.minimum(*moves)[:, None] + 0.01)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +82,15 @@ class Years:
         slow = around((columns * told[:, None]).reshape(-1, periods), max(width, 3), False).reshape(columns.shape)
         columns -= slow / np.maximum(around(told, max(width, 3), False), 1)[:, None]
         weights = told / ratios.noise**2 / np.sqrt(1 + (columns[:, -1] / ratios.noise / 4) ** 2)
-        return (columns[:, :-1] * weights[:, None]) @ columns.mT
+        equations: Floats = (columns[:, :-1] * weights[:, None]) @ columns.mT
+        return equations
 
     def usual_blend(self, evidence: Floats) -> Floats:
         """That of the panel, in which no series counts for much more than the typical one."""
         sizes = np.trace(evidence, axis1=1, axis2=2)
         typical = np.median(sizes) + 1e-9
         total = (evidence / (sizes + typical)[:, None, None]).sum(axis=0)
-        pull = 1e-3 * (1 + len(sizes) / 10) + 10 / (typical + 1)
+        pull = 1e-4 * (1 + len(sizes)) + 10 / (typical + 1)
         prior = np.array([USUAL[name] for name in self.names]) * (self.calendar.step != "year")
         blend: Floats = np.linalg.solve(total[:, :-1] + pull * np.eye(len(prior)), total[:, -1] + pull * prior)
         return blend

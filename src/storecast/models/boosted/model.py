@@ -16,9 +16,9 @@ class Boosted(Model):
     """LightGBM over all series and all steps, correcting a base of level, pooled season, holidays and influencers."""
 
     trees: int | None = Field(
-        default=None, ge=0, le=5000, description="By default up to 200, by how many dates and values there are."
+        default=None, ge=0, le=5000, description="By default up to 350, by how many dates and values there are."
     )
-    leaves: int = Field(default=31, ge=2, le=1024, description="Of each tree.")
+    leaves: int = Field(default=48, ge=2, le=1024, description="Of each tree.")
     learning_rate: float = Field(default=0.07, gt=0, le=1, description="The share of each tree that is taken.")
     rows: int = Field(default=50_000, ge=100, le=5_000_000, description="The most past forecasts to learn from.")
     takes_gaps: ClassVar[bool] = True

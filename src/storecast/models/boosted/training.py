@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 SAMPLE_CELLS = 600_000
 REPEATS = 6  # the most rows for each value
-FEWEST_SEEN = 6  # values before an origin
+FEWEST_SALES = 3  # before an origin
 YEARS_REMEMBERED = 10
 RIDGE, ROUNDS = 0.03, 3
 # Trees earn their place by many dates, since series share their luck, and by many values.
-MOST_TREES, TELLING_DATES, TELLING_VALUES, FEWEST_TREES = 200, 400, 30_000, 15
+MOST_TREES, TELLING_DATES, TELLING_VALUES, FEWEST_TREES = 350, 400, 30_000, 15
+FLATTERY = 6e-4  # the share by which each tree makes the errors in training look too small
 TO_DEVIATION = 1.2  # from a mean absolute error, for tails that are a little heavy
 
 
@@ -32,6 +33,7 @@ class Examples(NamedTuple):
     rows: Floats  # (examples, features)
     ratios: Floats  # of the sales to the base
     weights: Floats
+    far: Floats  # the error in a ratio from which it is weighed down
 
 
 def fit_boosted(model: "Boosted", baseline: Baseline, corrector: Corrector | None) -> LearntBoosted:
@@ -63,7 +65,8 @@ def _examples(baseline: Baseline, most: int) -> Examples:
     level, state = states(history.y, exposure, history.lift, history.columns, panel.calendar)
     margins = (0, 0), (REACH, REACH)
     shut = shut_between(panel.take(chosen), 0, periods)
-    columns = np.pad(history.columns - frame.effects.typical[chosen, :, None], ((0, 0), *margins))
+    reported = (known | panel.closed[chosen])[:, None]  # a row with no sales says no more than one that is absent
+    columns = np.pad((history.columns - frame.effects.typical[chosen, :, None]) * reported, ((0, 0), *margins))
     columns += frame.effects.typical[chosen, :, None]
     days = days_between(panel.calendar, 0, periods)
     cells = circumstances(
@@ -77,23 +80,27 @@ def _examples(baseline: Baseline, most: int) -> Examples:
     drawn = np.searchsorted(chances, (np.arange(count) + 0.5) / count * chances[-1])
     steps = rng.integers(1, frame.horizon + 1, count)
     series, period, origin = series[drawn], period[drawn], period[drawn] - steps
-    usable = (origin >= 0) & (known.cumsum(axis=1)[series, origin.clip(0)] >= FEWEST_SEEN)
+    usable = (origin >= 0) & ((history.y > 0).cumsum(axis=1)[series, origin.clip(0)] >= FEWEST_SALES)
     series, period, origin, steps = (each[usable] for each in (series, period, origin, steps))
     rows = np.vstack([steps, state[:, series, origin], cells[:, series, period]], dtype=np.float32).T
     ratios = history.y[series, period] / (exposure[series, period] * level[series, origin])
-    reach = 9 * (rows[:, NOISE] + 0.02) * (1 + steps / frame.horizon)
+    rarity = (divide(known.sum(axis=1), (history.y > 0).sum(axis=1), 1) ** 2)[series]  # a rare order is no outlier
+    noise = rows[:, NOISE].astype(np.float64) + 0.02
+    reach = 9 * noise * rarity * (1 + steps / frame.horizon)
     # A base that was low by luck is drawn as often as any other, which the level at the period itself would undo.
     weights = np.sqrt(level[series, origin] / level[series, period] * exposure[series, period])
-    return Examples(np.ascontiguousarray(rows), ratios.clip(1 - reach, 1 + reach), weights)
+    return Examples(
+        np.ascontiguousarray(rows), ratios.clip(1 - reach, 1 + reach), weights, noise * (1 + 3 * noise) * rarity
+    )
 
 
 def _train(model: "Boosted", baseline: Baseline) -> Corrector:
-    rows, ratios, weights = _examples(baseline, model.rows)
+    rows, ratios, weights, far = _examples(baseline, model.rows)
     panel, horizon = baseline.panel, baseline.factors.frame.horizon
     noise, width = rows[:, NOISE].astype(np.float64) + 0.02, rows.shape[1]
     usual, linear = float(np.median(noise)) if len(rows) else 1.0, width - (panel.calendar.step in ("hour", "day"))
     corrector = Corrector(horizon, width, linear, usual, np.zeros(3 * (linear - NOISE)), "", np.ones(horizon))
-    terms, fit, far = corrector.terms(rows), np.ones(len(rows)), noise * (1 + 3 * noise)
+    terms, fit = corrector.terms(rows), np.ones(len(rows))
     known = ~np.isnan(panel.sales)
     dates, values = known.any(axis=0).sum(), known.sum()
     # Quasi-Poisson regression, by Newton's steps, with errors that are far out weighed down.
@@ -109,10 +116,11 @@ def _train(model: "Boosted", baseline: Baseline) -> Corrector:
     trees = earned * (earned >= FEWEST_TREES) if model.trees is None else model.trees
     if trees and ratios.any():
         weights = weights * fit / np.sqrt(1 + ((ratios / fit - 1) / far / 2) ** 2)
-        corrector = replace(corrector, trees=_grow(model, trees, Examples(rows, ratios / fit, weights)))
+        corrector = replace(corrector, trees=_grow(model, trees, Examples(rows, ratios / fit, weights, far)))
     some = slice(None, None, len(rows) // 10_000 + 1)
     misses = np.abs(ratios[some] / corrector.factors(rows[some]) - 1) / (rows[some, NOISE] + LEAST_NOISE)
-    return replace(corrector, errors=_by_step(np.minimum(misses, 8), rows[some, AHEAD], horizon))
+    flattered = 1 + min(FLATTERY * trees, 0.3)
+    return replace(corrector, errors=flattered * _by_step(np.minimum(misses, 8), rows[some, AHEAD], horizon))
 
 
 def _grow(model: "Boosted", trees: int, examples: Examples) -> str:
