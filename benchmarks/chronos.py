@@ -5,7 +5,7 @@ from benchmarks.track import table
 
 
 def race(track):
-    """CPU seconds for the whole yardstick, on one thread. We start anew for each fold, and Chronos-2's start is left out."""
+    """CPU seconds for the whole yardstick, on one thread. Ours count a start for each fold, Chronos-2's none."""
     track.run(track.peers, "-B", track.data / "peers.py", "chronos2", "--out", "chronos.csv", threads=1)
     theirs = pl.read_csv(track.scratch / "chronos.csv").group_by("task").agg(folds=pl.len(), theirs=pl.sum("cpu_s"))
     both = yardstick(track).join(theirs, "task", maintain_order="left")

@@ -42,7 +42,7 @@ class Track:
         return self.run(sys.executable, HERE / "ours" / script, *arguments, threads=threads)
 
     def peer(self, script, *arguments, threads=2) -> Lap:
-        return self.run(self.peers, HERE / "peers" / script, *arguments, threads=threads)
+        return self.run(self.peers, "-B", HERE / "peers" / script, *arguments, threads=threads)
 
     def chain(self, name, *options) -> Path:
         """A simulated chain, made once."""

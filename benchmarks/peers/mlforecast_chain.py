@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-sys.dont_write_bytecode = True
 sys.path.insert(0, sys.argv[1])
 import peers
 from folds import DECILE_COLUMNS, Fold, Task

@@ -74,7 +74,7 @@ def test_the_rehearsal_learns_nothing_from_beyond_its_cutoffs():
 def test_a_table_of_normal_quantiles_gives_the_normal_at_any_score():
     scores = np.array([[[-5, -0.1, 0, 2.0, 6]]])
     tabled = Tabled(np.zeros((1, 1)), 10 + 2 * SCORES[None, None], np.zeros(1, bool), None)
-    assert_allclose(tabled.at(slice(None), scores), 10 + 2 * scores)
+    assert_allclose(tabled.at(slice(None), scores), 10 + 2 * scores, atol=1e-12)
     assert SCORES[P50] == 0
 
 

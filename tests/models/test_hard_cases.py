@@ -1,4 +1,4 @@
-"""Situations that trip forecasters, for the default and for the model that it rests on, each over several draws of the noise."""
+"""What trips forecasters, for the default and the model that it rests on, each over several draws of the noise."""
 
 from datetime import date
 

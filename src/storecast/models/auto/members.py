@@ -21,8 +21,8 @@ from storecast.models.theta import LearntTheta, Theta
 
 NAMES = ("structural", "boosted", "theta", "intermittent", "smoothing")
 FEW_SALES = 6
-# The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series alone, which pays for 12
-# places, and not for 52 or for days with their holidays.
+# The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series
+# alone, which pays for 12 places, and not for 52 or for days with their holidays.
 _FINE = ((0.48, 0.46, 0.02, 0.04, 0), (0.3, 0.55, 0.03, 0.12, 0))
 _WEEKLY = ((0.56, 0.3, 0.04, 0.1, 0), (0.25, 0.45, 0.05, 0.25, 0))
 _COARSE = ((0.38, 0.24, 0.1, 0.01, 0.27), (0.15, 0.55, 0.05, 0.2, 0.05))
@@ -78,5 +78,14 @@ class Members(Model):
             Theta().learn_from(baseline) if "theta" in wanted else None,
             Intermittent().learn_from(baseline) if "intermittent" in wanted else None,
             Smoothing().learn(panel, horizon) if "smoothing" in wanted else None,
-            1 - np.exp(-((((panel.sales != 0) & ~np.isnan(panel.sales)).sum(axis=1) / FEW_SALES) ** 2)),
+            _trust(panel.sales),
         )
+
+
+def _trust(sales: Floats) -> Floats:
+    """The rarer its sales, the more of them a series needs. Those of other series help, since the members pool."""
+    known = sales.shape[1] - np.isnan(sales).sum(axis=1)
+    sold = known - (sales == 0).sum(axis=1)
+    evidence = (sold + 0.2 * (sold.sum() - sold)) * np.maximum(sold / np.maximum(known, 1), 0.1) / FEW_SALES
+    trust: Floats = 1 - np.exp(-(np.minimum(evidence, 10) ** 2))
+    return trust

@@ -112,7 +112,8 @@ def _pooled(own: Floats, doubts: Floats, groups: Ints) -> Floats:
     count, members = int(groups.max()) + 1, np.bincount(groups)[groups, None]
     blended = GROUPS_SAY * sum_rows(own, groups, count)[groups] / members + (1 - GROUPS_SAY) * own
     variance = doubts**2 * (1 / members + (1 - 1 / members) * (1 - GROUPS_SAY) ** 2)
-    return blended * divide(blended**2, blended**2 + 3 * variance, 0)
+    kept: Floats = blended * divide(blended**2, blended**2 + 3 * variance, 0)
+    return kept
 
 
 def _positive(y: Floats, offset: Floats) -> Floats:
