@@ -65,3 +65,13 @@ def test_an_observed_number_that_trends_stays_near_its_last_values():
     price = np.linspace(1, 2, 200)
     fitted = sc.models.Structural().fit(sc.read(frame(100 * noise(200), price=price), observed="price"), 4)
     assert fitted.outlook.panel.influencers[0].values(200, 204)[0] == pytest.approx(2.01, abs=0.02)
+
+
+def test_a_plan_that_changes_nothing_or_has_a_column_to_spare_gets_a_note():
+    plan = pl.DataFrame({"date": dates(140)[-1:], "promo": 1, "prize": 9})
+    assert {"same_plans", "plan_unused"} <= kinds(sc.what_if(STORES, 4, influencers="promo", versus=plan))
+
+
+def test_a_key_under_another_name_is_an_error_and_no_plan_for_every_store():
+    with pytest.raises(sc.InputError, match="Rename shop_id to store"):
+        sc.what_if(STORES, 4, influencers="promo", versus=pl.DataFrame({"shop_id": "s01", "date": AHEAD, "promo": 1}))

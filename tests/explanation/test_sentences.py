@@ -79,3 +79,17 @@ def test_events_and_influencers_keep_their_names_unless_a_component_has_them():
 def test_an_unknown_series_is_an_error_that_suggests_one():
     with pytest.raises(sc.InputError, match=r"(?s)no series has store=s1.*Did you mean s01"):
         sc.explain(STORES, series="store=s1")
+
+
+def test_a_steady_fall_is_all_trend():
+    table = sc.explain(frame(200 - np.arange(900) / 9 + np.log(noise(900, 2)), "day")).to_polars()
+    assert table.filter(pl.col("component") != "trend")["value"].abs().max() < 9
+
+
+@pytest.mark.parametrize("model", ["auto", "explainable", "smoothing"])
+def test_what_sells_only_on_promotion_gets_no_absurd_figure(model):
+    sales = np.random.default_rng(0).poisson(0.01 + 8 * PROMO, (3, DAYS + 30)).astype(float)
+    explained = sc.explain(chain([ahead(row, 30) for row in sales], "day", promo=PROMO), 30, model, influencers="promo")
+    lines = [*explained.summary(), *explained.sentences.to_polars()["sentence"]]
+    assert any(line.startswith("promo accounts for nearly all") for line in lines)
+    assert not [line for line in lines if re.search(r"\d,\d{3}%|(?!100)\d{3}% below|away \d{3}%", line)]

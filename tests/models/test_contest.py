@@ -64,3 +64,9 @@ def test_the_leaderboard_has_one_winner_a_series_and_the_sentences_its_error():
     assert table["error"].is_sorted()
     assert table.filter("chosen")["error"].item() == pytest.approx(0.1 * np.sqrt(2 / np.pi), abs=0.02)
     assert f"The expected error is {table.filter('chosen')['error'].item():.0%} (MAPE)." in str(explained)
+
+
+@pytest.mark.parametrize("model", ["decomposition", "explainable"])
+def test_a_level_that_doubled_in_the_held_out_sales_stays(model):
+    sales = np.repeat([100, 200], [53, 7]) + np.random.default_rng(0).normal(0, 4, (20, 60))
+    assert sc.forecast(chain(sales, "month"), 12, model, clean=False).mean[:, -1].min() > 180

@@ -242,7 +242,7 @@ def test_a_peak_stays_in_place_across_week_53(model):
 
 
 def test_an_influencer_with_no_values_ahead_is_an_error_that_names_the_remedy(model):
-    fitted = model.fit(read(stores().drop_nulls()), 8)
+    fitted = model.fit(read(stores().filter(pl.col("date") <= dates(130)[-1])), 8)
     with pytest.raises(sc.InputError, match=r"(?s)promo.*--future"):
         fitted.forecast()
     plan = stores().filter(pl.col("date") > dates(130)[-1]).select("date", "promo").unique()

@@ -218,3 +218,24 @@ def test_ranges_hold_their_share_of_the_sales(wander, default_model):
     )
     scores = sc.backtest(chain(sales), default_model, 16, windows=1).to_polars()
     assert scores["coverage"][0] == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize(("rate", "stores", "horizon"), [(0.05, 40, 16), (0.3, 40, 16), (0.1, 1, 365)])
+def test_the_total_of_slow_movers_has_its_range_around_its_mean(rate, stores, horizon):
+    sales = chain(np.random.default_rng(0).poisson(rate, (stores, 730)), "day")
+    total = sc.forecast(sales, horizon, totals="all", per="horizon").to_polars().row(-1, named=True)
+    expected = rate * stores * horizon
+    assert total["p10"] < expected < total["p90"]
+    assert total["p50"] == pytest.approx(total["forecast"], rel=0.2)
+
+
+def test_a_series_that_is_nearly_always_zero_has_zero_in_its_range():
+    rng = np.random.default_rng(0)
+    sales = (rng.random((100, 156)) < 0.05) * rng.uniform(200, 800, (100, 156))
+    assert (sc.forecast(chain(sales), 8).quantiles([0.1]) > 0).mean() < 0.01
+
+
+def test_a_season_of_one_month_comes_back_in_full():
+    days = dates(800, "day", date(2022, 8, 24))
+    sales = np.random.default_rng(0).poisson(50 * (days.dt.month() == 11).to_numpy())
+    assert mean(frame(sales, "day", days[0]), 28).mean() == pytest.approx(50, rel=0.1)

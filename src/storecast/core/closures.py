@@ -83,7 +83,13 @@ def _asleep(panel: Panel, busy: Mask, horizon: int) -> Mask:
     # In season it sells steadily, as a slow mover with long gaps does not.
     awake, breaks = (begun & ~asleep).sum(axis=1), (asleep[:, 1:] & ~asleep[:, :-1]).sum(axis=1)
     steady = busy.sum(axis=1) >= {"hour": 0.15, "day": 0.5}.get(panel.calendar.step, 0.8) * awake
-    sleepers = twice & regular & steady & (awake >= shortest * (breaks + 1)) & (breaks <= 1.5 * periods / year + 1)
+    sleepers = (
+        twice
+        & regular
+        & steady
+        & (awake >= (shortest // 3 if shortest > 7 else shortest) * (breaks + 1))
+        & (breaks <= 1.5 * periods / year + 1)
+    )
     # A history that begins in the off season begins with zeros.
     asleep[:, :-year] |= (~begun & (panel.sales[rows] == 0))[:, :-year] & asleep[:, year:]
     out[rows[sleepers], :periods] = asleep[sleepers]

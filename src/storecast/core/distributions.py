@@ -54,6 +54,10 @@ class Prediction(Protocol):
     @property
     def dependence(self) -> Dependence | None: ...
 
+    @property
+    def whole(self) -> Mask | None:
+        """(series,): those whose quantiles are whole numbers. Paths are not rounded, which would lose a small mean."""
+
     def at(self, rows: Rows, scores: Floats) -> Floats:
         """The (rows, horizon, k) quantiles at standard normal scores that broadcast to that shape."""
 
@@ -78,10 +82,13 @@ class Coupled:
     def quantiles(self, levels: Sequence[float]) -> Floats:
         order = np.argsort(levels)
         scores = np.array([NormalDist().inv_cdf(levels[i]) for i in order])[None, None]
-        out = np.empty((*self.closed.shape, len(levels)))
+        out, whole = np.empty((*self.closed.shape, len(levels))), np.zeros(len(self.closed), bool)
+        for rows, prediction in self.parts:
+            whole[rows] = False if prediction.whole is None else prediction.whole
 
         def fill(block: slice) -> None:
             values = self._fill(out[block], block, scores)
+            values[whole[block]] = values[whole[block]].round()
             flat = values.reshape(-1)
             falls = flat[1:] < flat[:-1]
             falls[len(levels) - 1 :: len(levels)] = False  # where the next date's begin

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, sum_rows
+from storecast.core.arrays import Floats, Ints, divide, sum_rows
 from storecast.core.distributions import Coupled, Distribution
 
 PATHS, FEWEST_PATHS = 1000, 200
@@ -34,9 +34,12 @@ class Summed:
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
         count = int(np.clip(MOST_DRAWS / self.parts.mean.size, FEWEST_PATHS, PATHS))
-        blocks = [
-            np.quantile(paths, levels, axis=2, method="median_unbiased") for _, paths in self.paths(count, self.seed)
-        ]
+        blocks = []
+        for rows, paths in self.paths(count, self.seed):
+            # Paths of rare sales can miss their mean by a good part of their range.
+            drawn = paths.mean(axis=2)
+            factors = np.where(paths.min(axis=2) >= 0, divide(self.mean[rows], drawn, 1), 1).clip(0.5, 2)
+            blocks.append(np.quantile(paths, levels, axis=2, method="median_unbiased") * factors)
         return np.moveaxis(np.concatenate(blocks, axis=1), 0, 2)
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:

@@ -42,6 +42,10 @@ class Normal(Learnt):
     spread: Floats  # (series, horizon)
     dependence: Dependence | None = None
 
+    @property
+    def whole(self) -> None:
+        return None
+
     def predict(self, panel: Panel) -> Prediction:
         return self
 

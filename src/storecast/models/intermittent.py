@@ -11,7 +11,7 @@ from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.base import Learnt, Model
 from storecast.models.baseline.factors import Factors
-from storecast.models.unscaling import gamma_quantiles
+from storecast.models.unscaling import NO_SALE, gamma_quantiles, scores_of_sales
 
 if TYPE_CHECKING:
     from storecast.models.baseline.fitting import Baseline, History
@@ -33,14 +33,11 @@ class Hurdle:
     dependence: Dependence | None = None
 
     def at(self, rows: Rows, scores: Floats) -> Floats:
-        from scipy.special import ndtr, ndtri
-
         chance, offset = self.chance[rows, :, None], self.offset[rows, None, None]
-        above = ndtr(-scores) / chance  # the share of the orders that are larger
-        size = (self.mean[rows, :, None] + offset) / chance
-        sizes = gamma_quantiles(size, self.scatter[rows, None, None], -ndtri(above.clip(1e-12, 1 - 1e-12)))
-        sizes = np.where(self.whole[rows, None, None], np.maximum(np.round(sizes), 1), sizes)
-        return np.where(above < 1, sizes, 0) - offset
+        size, among = (self.mean[rows, :, None] + offset) / chance, scores_of_sales(scores, chance)
+        sizes = gamma_quantiles(size, self.scatter[rows, None, None], among)
+        sizes = np.where(self.whole[rows, None, None], np.maximum(sizes, 0.51), sizes)  # which rounds to 1
+        return np.where(among > NO_SALE, sizes, 0) - offset
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from storecast.core.arrays import Floats, Mask, PerSeries, Rows
 from storecast.core.distributions import Dependence
 
 WIDEST = 1.0  # κ times the spread: past it a lognormal's mean lies far above anything ever sold
+NO_SALE = -1e9
 LUMPIEST = 6.0  # the squared coefficient of variation up to which the gamma's approximation keeps its mean
 
 
@@ -37,6 +38,10 @@ class ScaledNormal:
         mean = scale.size[:, None] * (1 + np.expm1(curvature * centre + (curvature * spread) ** 2 / 2) / curvature)
         return cls(scale, centre, spread, mean, dependence)
 
+    @property
+    def whole(self) -> Mask:
+        return self.scale.lumpy & self.scale.whole
+
     def at(self, rows: Rows, scores: Floats) -> Floats:
         curvature, size = self.scale.curvature[rows, None, None], self.scale.size[rows, None, None]
         values = self.spread[rows, :, None] * curvature * scores
@@ -48,13 +53,25 @@ class ScaledNormal:
             mean = np.maximum(self.mean[rows][lumpy, :, None], 1e-9 * size[lumpy])
             scatter = (self.spread[rows][lumpy, :, None] * size[lumpy] / mean) ** 2
             values[lumpy] = gamma_quantiles(mean, scatter, scores if len(scores) == 1 else scores[lumpy])
-            whole = lumpy & self.scale.whole[rows]
-            values[whole] = np.round(values[whole])
         return values
 
 
 def gamma_quantiles(mean: Floats, scatter: Floats, scores: Floats) -> Floats:
-    """`scatter` is the squared coefficient of variation. Wilson and Hilferty: a gamma's cube root is nearly normal."""
+    """`scatter` is the squared coefficient of variation. Wilson and Hilferty: a gamma's cube root is nearly normal.
+
+    What is lumpier than that allows is put down to periods with no sale at all.
+    """
+    if (scatter > LUMPIEST).any():
+        chance = (LUMPIEST + 1) / (np.clip(scatter, LUMPIEST, 1e6) + 1)
+        mean, scores = mean / chance, np.where(chance < 1, scores_of_sales(scores, chance), scores)
     ninth = np.minimum(scatter, LUMPIEST) / 9
     root = np.maximum(1 - ninth + np.sqrt(ninth) * scores, 0)
     return mean * root * root * root
+
+
+def scores_of_sales(scores: Floats, chance: Floats) -> Floats:
+    """A normal score among all periods, as one among those that have a sale. Where there is none it is NO_SALE."""
+    from scipy.special import ndtr, ndtri
+
+    larger = ndtr(-scores) / chance
+    return np.where(larger < 1, -ndtri(larger.clip(1e-15, 1 - 1e-15)), NO_SALE)

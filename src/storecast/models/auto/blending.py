@@ -46,7 +46,7 @@ class Votes(NamedTuple):
         shifted = referee + (moved - means[0])[..., None]
         scaled = referee * divide(moved, means[0], 1).clip(0, 20)[..., None]
         shaped = np.where(((referee[..., P10] >= 0) & (means[0] > 0))[..., None], scaled, shifted)
-        own = referee + say[..., None] * (quantiles - referee)
+        own = referee + say[..., None] * (quantiles - referee) * (referee != 0)  # a likely 0 is not averaged away
         return cls(moved, SHAPE_KEPT * shaped + (1 - SHAPE_KEPT) * own)
 
 
@@ -61,9 +61,7 @@ class Tabled:
         from storecast.models.auto.interpolation import interpolate
 
         table = np.ascontiguousarray(self.table[rows])
-        values = interpolate(table, SCORES, np.ascontiguousarray(scores, np.float64))
-        values[self.whole[rows]] = np.round(values[self.whole[rows]])
-        return values
+        return interpolate(table, SCORES, np.ascontiguousarray(scores, np.float64))
 
 
 def widened(quantiles: Floats, factors: Floats) -> Floats:

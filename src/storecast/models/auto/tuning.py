@@ -68,7 +68,10 @@ def _width(quantiles: Floats, rehearsal: Rehearsal, cells: Mask, prior: float, b
     ratios = divide(misses, np.where(misses > 0, quantiles[cells, P90], quantiles[cells, P10]) - median, 0)
     if not len(ratios):
         return prior
-    found = np.clip(np.quantile(np.abs(ratios), 0.8), 0.6, 2)
+    windows = rehearsal.windows[cells]  # of which one may straddle a shift that will not come again
+    found = np.clip(
+        np.median([np.quantile(np.abs(ratios[windows == each]), 0.8) for each in np.unique(windows)]), 0.6, 2
+    )
     return float(prior * (found / prior) ** (belief * _evidence(rehearsal, cells)))
 
 

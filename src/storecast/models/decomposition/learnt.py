@@ -103,7 +103,7 @@ class LearntDecomposition(Learnt):
             on = columns[:, j, :periods]
             bases[:, j] = known_mean(np.where(on != 0, y - own[:, j, None] * on, np.nan), 0).clip(0.02)
         shares = divide(own, bases, 0)  # an error in the effect is one in its base too
-        gains = frame.gains(shares, divide(self.doubts[:, 2:-KNOTS], bases, 0) * np.maximum(1 + shares, 1))
+        gains = frame.gains(shares, divide(self.doubts[:, 2:-KNOTS], bases, 0) * np.clip(1 + shares, 1, 2))
         sales: dict[str, Floats] = {name: frame.scale.size[:, None] * part for name, part in parts.items()}
         return Account(sales, gains=gains, methods=[_method(*shape) for shape in self.shapes()])
 

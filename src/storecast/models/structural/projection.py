@@ -89,9 +89,13 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
 
 
 def _last_known(values: Floats, periods: int) -> Floats:
-    """The last periods. A series with nothing in them is given its last values, as if they began them."""
+    """The last periods. A series whose sales lie mostly before them is moved up, since its few values could not say
+    how far it wanders in so long a silence.
+    """
     window = values[:, -periods:].copy()
-    for row in np.flatnonzero(np.isnan(window).all(axis=1)):
-        known = values[row][~np.isnan(values[row])][-periods:]
-        window[row, : len(known)] = known
+    for row in np.flatnonzero(np.isnan(window[:, -max(window.shape[1] // 2, 1) :]).all(axis=1)):
+        known = values[row][~np.isnan(values[row])][-max(window.shape[1] * 3 // 4, 1) :]
+        stop = window.shape[1] - len(known) // 3
+        window[row] = np.nan
+        window[row, stop - len(known) : stop] = known
     return window
