@@ -14,7 +14,7 @@ from storecast.core.distributions import Dependence, Prediction
 _UPPER = [*(NormalDist().inv_cdf(level) for level in (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)), 3.5]
 SCORES = np.array([*(-score for score in _UPPER[::-1]), 0, *_UPPER])
 P10, P50, P90 = 3, 7, 11
-ASTRAY = 2.5  # the referee's standard deviations at which a member keeps half of its say
+ASTRAY = 3.0  # the referee's standard deviations at which a member keeps half of its say
 SHAPE_KEPT = 0.5  # the referee's share in the shape of the distribution, over and above its weight
 
 
