@@ -16,13 +16,16 @@ def race(track):
             history, actual = task.split(length)
             sales, scored = plant(history, np.random.default_rng(0))
             planted, actual = replace(history, sales=sales), np.where(scored[:, None], actual, np.nan)
-            untouched, cleaned, raw = (
-                wape(sc.forecast(panel, task.horizon, clean=clean).quantiles([0.5])[..., 0], actual)
-                for panel, clean in ((history, True), (planted, True), (planted, False))
-            )
-            cutoff = history.calendar.date(length - 1)
-            rows.append([name, plant.__doc__, cutoff, f"{cleaned / untouched:.3f}", f"{raw / untouched:.2f}"])
-    table(["data", "trouble", "cutoff", "ratio", "with `--no-clean`"], rows)
+            row = [name, plant.__doc__, history.calendar.date(length - 1)]
+            for model in ("auto", "structural"):
+                untouched, cleaned, raw = (
+                    wape(sc.forecast(panel, task.horizon, model, clean=clean).quantiles([0.5])[..., 0], actual)
+                    for panel, clean in ((history, True), (planted, True), (planted, False))
+                )
+                row += [f"{cleaned:.4f}", f"{cleaned / untouched:.3f}", f"{raw / untouched:.2f}"]
+            rows.append(row)
+    figures = ["ratio", "with `--no-clean`"]
+    table(["data", "trouble", "cutoff", "WAPE, `auto`", *figures, "WAPE, `structural`", *figures], rows)
 
 
 def _lockdown(history, rng):

@@ -53,7 +53,7 @@ class Years:
         return list(USUAL)[: 7 if self.fine else 5]
 
     def shared(self, sums: Floats, weights: Floats) -> Floats:
-        """(groups, shapes, periods + horizon), in logs, from the weighted sums of the members' ratios."""
+        """(groups, shapes, periods + horizon), in logs, from the members' weighted ratios; NaN where unknown."""
         known = (weights > 0) * 1.0
         values = divide(sums, weights, 0)
         pairs = [self._others(values, known, by_weekday=True)]
@@ -63,16 +63,22 @@ class Years:
                 self._others(values, known, by_weekday=False),
                 np.stack([around(each, week, False) for each in pairs[0]]),
             ]
-        return np.stack([_logs(divide(top, bottom, 1), GROUP_FLOOR) for top, bottom in pairs], axis=1)
+        return np.stack(
+            [_logs(divide(top, bottom * (bottom > 1e-9)).clip(0), GROUP_FLOOR) for top, bottom in pairs], axis=1
+        )
 
     def shapes(self, ratios: Ratios, group: Floats, chain: Floats) -> tuple[Floats, Floats]:
         """(series, names, periods + horizon), and where in the history the series itself has another year."""
         top, bottom = self._others(ratios.values, ratios.known, by_weekday=True)
         near = self.calendar.facts.season if self.fine else 3
         widths = (near, 4 * near + 1 if self.calendar.periods_a_year > 12 else near)
-        own = [divide(top, bottom, 1), *(divide(around(top, n, False), around(bottom, n, False), 1) for n in widths)]
+        own = [(top, bottom), *((around(top, n, False), around(bottom, n, False)) for n in widths)]
+        # Where no other year has the date, the group stands in for the series, and the chain for the group.
+        chain = np.nan_to_num(chain)
+        group = np.where(np.isnan(group), chain, group)
+        own_shapes = (np.where(b > 1e-9, _logs(divide(t, b, 1).clip(0), ratios.floor), group[:, 0]) for t, b in own)
         shared = [group[:, 0], np.broadcast_to(chain[0], top.shape), *group[:, 1:].swapaxes(0, 1)]
-        shapes = np.stack([*(_logs(each, ratios.floor) for each in own), *shared], axis=1)
+        shapes = np.stack([*own_shapes, *shared], axis=1)
         return shapes, ratios.known * (bottom[:, : ratios.known.shape[1]] > 0)
 
     def evidence(self, ratios: Ratios, shapes: Floats, told: Floats) -> Floats:
