@@ -26,8 +26,8 @@ bench: .venv/.dev .venv-peers/.installed
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | .venv/bin/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/.dev: pyproject.toml constraints.txt | .venv/bin/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.core
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt | .venv-peers/bin/pip

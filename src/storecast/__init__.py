@@ -7,7 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from storecast import models as models
+    from storecast.api.comparing import compare as compare
     from storecast.api.simulation import simulate as simulate
+    from storecast.api.tuning import tune as tune
     from storecast.api.verbs import backtest as backtest
     from storecast.api.verbs import clean as clean
     from storecast.api.verbs import explain as explain
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "simulate": "api.simulation",
     "backtest": "api.verbs",
+    "compare": "api.comparing",
+    "tune": "api.tuning",
     "forecast": "api.verbs",
     "explain": "api.verbs",
     "what_if": "api.verbs",

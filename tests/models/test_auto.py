@@ -7,10 +7,11 @@ from made import ahead, chain, frame, kinds, noise, wave
 from numpy.testing import assert_allclose
 
 import storecast as sc
-from storecast.models.auto.blending import P50, SCORES, Tabled, Votes
+from storecast.models.auto.blending import Votes
 from storecast.models.auto.members import Members
 from storecast.models.auto.rehearsal import Rehearsal, rehearse
 from storecast.models.auto.tuning import tune
+from storecast.models.tabled import P50, SCORES, Tabled
 
 
 def normal(mean, spread=1.0):

@@ -20,14 +20,24 @@ LEVELS = [0.05, 0.1, 0.5, 0.9, 0.95]
 
 @pytest.fixture(params=list(MODELS), scope="module")
 def model(request):
-    return model_class(request.param)()
+    """As users get it, for what takes skill."""
+    return request.getfixturevalue("real_chronos") if request.param == "chronos" else model_class(request.param)()
 
 
-def stores(count=5, periods=130, seed=0):
+@pytest.fixture(params=list(MODELS), scope="module")
+def small(request):
+    """With the networks at a tiny size, for what holds whatever their weights."""
+    if request.param == "chronos":
+        return sc.models.Chronos(checkpoint=request.getfixturevalue("tiny_chronos"))
+    kind = model_class(request.param)
+    return kind(cells=4, context=8, epochs=1) if "epochs" in kind.model_fields else kind()
+
+
+def stores(count=5, periods=130, seed=0, lift=0.4):
     """With a promotion, a gap, a late opening and a short series."""
     rng = np.random.default_rng(seed)
     promo = (rng.random(periods + 8) < 0.2).astype(int)
-    sales = 100 * wave(periods + 8, 52.18) * (1 + 0.4 * promo) * noise((count, periods + 8), seed=seed)
+    sales = 100 * wave(periods + 8, 52.18) * (1 + lift * promo) * noise((count, periods + 8), seed=seed)
     sales *= rng.uniform(0.5, 5, (count, 1))
     sales[:, periods:] = sales[0, 40:43] = sales[1, :70] = sales[2, : periods - 3] = np.nan
     return chain(sales, promo=promo)
@@ -43,39 +53,39 @@ def numbers(result):
 
 @quick
 @given(factor=st.sampled_from([1e-8, 0.37, 1e10]), seed=st.integers(0, 100))
-def test_scaling_the_sales_scales_the_forecast(model, factor, seed):
+def test_scaling_the_sales_scales_the_forecast(small, factor, seed):
     table = stores(seed=seed)
-    scaled = model.fit(read(table.with_columns(pl.col("sales") * factor)), 8).forecast()
-    assert_allclose(numbers(scaled) / factor, numbers(model.fit(read(table), 8).forecast()), rtol=1e-6)
+    scaled = small.fit(read(table.with_columns(pl.col("sales") * factor)), 8).forecast()
+    assert_allclose(numbers(scaled) / factor, numbers(small.fit(read(table), 8).forecast()), rtol=1e-6)
 
 
 @quick
 @given(seed=st.integers(0, 100))
-def test_the_order_of_the_rows_changes_nothing(model, seed):
+def test_the_order_of_the_rows_changes_nothing(small, seed):
     shuffled = stores().sample(fraction=1, shuffle=True, seed=seed)
-    assert_same(*(sc.forecast(read(table), 8, model).to_polars() for table in (shuffled, stores())))
+    assert_same(*(sc.forecast(read(table), 8, small).to_polars() for table in (shuffled, stores())))
 
 
-def test_the_number_of_threads_changes_nothing(model):
+def test_the_number_of_threads_changes_nothing(small):
     panel = read(stores(count=600, periods=110))
-    one, two = (sc.forecast(panel, 8, model, threads=threads) for threads in (1, 2))
+    one, two = (sc.forecast(panel, 8, small, threads=threads) for threads in (1, 2))
     assert_allclose(numbers(one), numbers(two), rtol=1e-9)
 
 
 @quick
 @given(cutoff=st.integers(20, 125))
-def test_sales_after_the_cutoff_change_nothing(model, cutoff):
+def test_sales_after_the_cutoff_change_nothing(small, cutoff):
     table, last = stores(), dates(130)[cutoff]
     other = table.with_columns(sales=pl.when(pl.col("date") > last).then(pl.col("sales") * 50).otherwise("sales"))
-    first, second = (sc.forecast(read(each), 8, model, cutoff=last) for each in (table, other))
+    first, second = (sc.forecast(read(each), 8, small, cutoff=last) for each in (table, other))
     assert_allclose(numbers(first), numbers(second), rtol=1e-9)
 
 
-def test_a_saved_model_forecasts_as_before(model, tmp_path):
-    fitted = model.fit(read(stores()), 8)
+def test_a_saved_model_forecasts_as_before(small, tmp_path):
+    fitted = small.fit(read(stores()), 8)
     fitted.save(tmp_path / "model")
     loaded = sc.load(tmp_path / "model")
-    assert loaded.model == model
+    assert loaded.model == small
     assert_same(loaded.forecast().to_polars(), fitted.forecast().to_polars())
     assert loaded.forecast().notes == fitted.forecast().notes
     assert_allclose(numbers(loaded.forecast().sum([])), numbers(fitted.forecast().sum([])))
@@ -83,13 +93,14 @@ def test_a_saved_model_forecasts_as_before(model, tmp_path):
 
 @quick
 @given(rows=st.sets(st.integers(0, 4), min_size=1))
-def test_some_series_of_a_fit_keep_their_forecasts(model, rows):
-    fitted, rows = model.fit(read(stores()), 8), sorted(rows)
+def test_some_series_of_a_fit_keep_their_forecasts(small, rows):
+    fitted, rows = small.fit(read(stores()), 8), sorted(rows)
     assert_allclose(numbers(fitted.take(np.array(rows)).forecast()), numbers(fitted.forecast())[rows], rtol=1e-12)
 
 
 def test_an_update_moves_on_and_ends_near_a_fresh_fit(model):
-    table, split = stores(), dates(130)[126]
+    # To lstm, which reads no influencers, a promotion would be a sixth more noise.
+    table, split = stores(lift=0.4 * (model.name != "lstm")), dates(130)[126]
     updated = model.fit(read(table.filter(pl.col("date") < split)), 8).update(
         read(table.filter(pl.col("date") >= split))
     )
@@ -98,23 +109,23 @@ def test_an_update_moves_on_and_ends_near_a_fresh_fit(model):
     assert_allclose(updated.forecast().mean, fresh.mean, rtol=0.05)
 
 
-def test_correcting_one_series_leaves_the_others_alone(model):
-    if model.inner:  # a total is forecast anew, unless each series is its own
-        model = type(model)(by="store")
+def test_correcting_one_series_leaves_the_others_alone(small):
+    if small.inner:  # a total is forecast anew, unless each series is its own
+        small = type(small)(by="store")
     table = stores()
-    fitted = model.fit(read(table), 8)
+    fitted = small.fit(read(table), 8)
     corrected = fitted.update(read(table.filter(store="s04").with_columns(pl.col("sales") * 2)))
     assert_allclose(numbers(corrected.forecast())[:4], numbers(fitted.forecast())[:4], rtol=1e-6)
     assert_allclose(corrected.forecast().mean[4], 2 * fitted.forecast().mean[4], rtol=1e-6)
 
 
 @pytest.mark.parametrize("step", ["week", "day"])
-def test_components_sum_to_the_sales_and_the_forecast_and_impacts_to_100(model, step):
+def test_components_sum_to_the_sales_and_the_forecast_and_impacts_to_100(small, step):
     table = stores(count=6).with_columns(sales=pl.when(store="s05").then(7 + 0 * pl.col("sales")).otherwise("sales"))
     table[500, "sales"] = 1e6
     if step == "day":
         table = table.with_columns(date=pl.concat([dates(138, "day")] * 6)).filter(pl.col("date").dt.weekday() < 7)
-    fitted = model.fit(read(table), 8)
+    fitted = small.fit(read(table), 8)
     explained = fitted.explain()
     sums = explained.to_polars().group_by("store", "date").agg(pl.col("value").sum())
     ahead = fitted.forecast().to_polars().select("store", "date", sales="forecast")
@@ -125,10 +136,10 @@ def test_components_sum_to_the_sales_and_the_forecast_and_impacts_to_100(model, 
     assert explained.to_polars().filter(pl.col("date") >= ahead["date"].min(), component="residual").is_empty()
 
 
-def test_an_explanation_names_the_promotion_and_survives_saving(model, tmp_path):
-    model.fit(read(stores()), 8).save(tmp_path / "model")
+def test_an_explanation_names_the_promotion_and_survives_saving(small, tmp_path):
+    small.fit(read(stores()), 8).save(tmp_path / "model")
     explained = sc.load(tmp_path / "model").explain({"store": "s03"})
-    assert_same(explained.to_polars(), model.fit(read(stores()), 8).explain().to_polars().filter(store="s03"))
+    assert_same(explained.to_polars(), small.fit(read(stores()), 8).explain().to_polars().filter(store="s03"))
     assert int(re.search(r"promo adds (\d+)%", str(explained))[1]) == pytest.approx(40, abs=5)
 
 
@@ -156,9 +167,9 @@ def test_each_step_has_its_season(model, step, periods, season):
     step=st.sampled_from(["hour", "day", "week", "month", "year"]),
     horizon=st.sampled_from([1, 5, 60]),
 )
-def test_any_sales_give_finite_ordered_quantiles(model, sales, step, horizon):
+def test_any_sales_give_finite_ordered_quantiles(small, sales, step, horizon):
     table = chain([[*sales, 1, 4], [7, *sales, 2], [*sales[::-1], 0, 0]], step, date(1950, 1, 1))
-    values = numbers(result := sc.forecast(table, horizon, model))
+    values = numbers(result := sc.forecast(table, horizon, small))
     assert "failed" not in kinds(result)
     assert np.isfinite(values).all()
     assert (np.diff(values[..., 1:]) >= 0).all()
@@ -241,12 +252,12 @@ def test_a_peak_stays_in_place_across_week_53(model):
     assert result.mean[0].argmax() == peak[274:].argmax()
 
 
-def test_an_influencer_with_no_values_ahead_is_an_error_that_names_the_remedy(model):
-    fitted = model.fit(read(stores().filter(pl.col("date") <= dates(130)[-1])), 8)
+def test_an_influencer_with_no_values_ahead_is_an_error_that_names_the_remedy(small):
+    fitted = small.fit(read(stores().filter(pl.col("date") <= dates(130)[-1])), 8)
     with pytest.raises(sc.InputError, match=r"(?s)promo.*--future"):
         fitted.forecast()
     plan = stores().filter(pl.col("date") > dates(130)[-1]).select("date", "promo").unique()
-    assert_allclose(numbers(fitted.forecast(future=plan)), numbers(model.fit(read(stores()), 8).forecast()))
+    assert_allclose(numbers(fitted.forecast(future=plan)), numbers(small.fit(read(stores()), 8).forecast()))
 
 
 @pytest.mark.parametrize("silence", [3, 20, 45])

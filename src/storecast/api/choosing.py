@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from storecast.api.inputs import S
 from storecast.api.options import FitOptions
 from storecast.core.errors import InputError, suggest
 from storecast.core.protocols import Model
-from storecast.core.settings import Settings
+from storecast.core.settings import DEFAULT_WORD, Settings
 from storecast.models.registry import model_class
 
 
@@ -24,10 +25,12 @@ def choose_models(wanted: Sequence[Any], run: FitOptions) -> dict[str, Model]:
         if isinstance(model, Settings):
             known |= dict.fromkeys(fields := type(model).model_fields)
             changes: dict[str, Any] = {name: value for name, value in settings.items() if name in fields}
+            if "seed" in fields and "seed" in run.model_fields_set:
+                changes = {"seed": run.seed} | changes
             if "cleaning" in fields and (not run.clean or run.cleaning().given()):
                 changes["cleaning"] = run.cleaning() if run.clean else None
             if changes:
-                model = type(model)(**dict(model) | changes)
+                model = changed(model, changes)
         name = stem = getattr(model, "name", type(model).__name__)
         while name in models:
             name = f"{stem}-{sum(taken.startswith(stem) for taken in models) + 1}"
@@ -35,3 +38,10 @@ def choose_models(wanted: Sequence[Any], run: FitOptions) -> dict[str, Model]:
     if unknown := next((name for name in settings if name not in known), None):
         raise InputError(f"{' and '.join(models)} has no setting {unknown}.", suggest(unknown, known))
     return models
+
+
+def changed(model: S, changes: dict[str, Any]) -> S:
+    """With these settings, which may be texts as --set takes them."""
+    fields = type(model).model_fields
+    values = {name: fields[name].default if value == DEFAULT_WORD else value for name, value in changes.items()}
+    return type(model)(**dict(model) | values)

@@ -10,7 +10,7 @@ from storecast.core.errors import InputError, suggest
 from storecast.tables.options import ReadOptions
 
 OUTPUTS = ("out", "report", "predictions")
-PATHS = ("future", "versus", "events", "disruptions", "save", "load", *OUTPUTS)
+PATHS = ("future", "versus", "events", "disruptions", "save", "load", "study", *OUTPUTS)
 
 
 def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, Any]:

@@ -70,4 +70,4 @@ def _resume(
         panel = merge(known, read_sales(sales, reading, cutoff, known).panel)
     panel = in_scope(panel, run)
     horizon = _horizon(panel, run, fitted.horizon)
-    return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted.learnt)
+    return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted)

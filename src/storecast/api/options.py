@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from storecast.cleaning.settings import Cleaning
 from storecast.core.quantiles import QUANTILES, checked_levels
-from storecast.core.settings import Moment, Names, split_commas
+from storecast.core.settings import Moment, Names, Settings, split_commas
 from storecast.hierarchy.settings import Totalling
 from storecast.models.registry import DEFAULT
 from storecast.tables.options import Conditions, FileOrFrame
@@ -21,9 +21,12 @@ def _first(value: Any) -> Any:
 Levels: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(split_commas), AfterValidator(checked_levels)]
 
 
-class CleanOptions(Cleaning):
-    min_turnover: float | None = Field(default=None, description="Leave out series that sold less in the last year.")
+class Threads(Settings):
     threads: int | None = Field(default=None, ge=1, description="The most threads to use. By default, every core.")
+
+
+class CleanOptions(Threads, Cleaning):
+    min_turnover: float | None = Field(default=None, description="Leave out series that sold less in the last year.")
 
     def cleaning(self) -> Cleaning:
         return Cleaning(**{name: value for name, value in self.given().items() if name in Cleaning.model_fields})
@@ -37,6 +40,12 @@ class FitOptions(CleanOptions):
         default=None, description="A model's setting, as name=value. `storecast models` lists them."
     )
     clean: bool = Field(default=True, description="Repair outliers, gaps and disruptions before any model.")
+    seed: int = Field(
+        default=0,
+        ge=0,
+        lt=2**32,
+        description="Of a network's training, of tuning, and of the paths that give totals their ranges.",
+    )
 
 
 class RangeOptions(Totalling):
@@ -53,7 +62,7 @@ class OneFitOptions(FitOptions):
     load: Path | None = Field(default=None, description="Start from this saved model, updated with any sales given.")
 
 
-class ForecastOptions(RangeOptions, OneFitOptions):
+class ForecastOptions(OneFitOptions, RangeOptions):
     save: Path | None = Field(default=None, description="Save the fitted model to this file.")
 
 
@@ -69,11 +78,11 @@ class ExplainOptions(OneFitOptions):
         return chosen
 
 
-class WhatIfOptions(Totalling, OneFitOptions):
+class WhatIfOptions(OneFitOptions, Totalling):
     versus: FileOrFrame = Field(default=None, description="The other plan, laid out as for --future.")
 
 
-class BacktestOptions(RangeOptions, FitOptions):
+class BacktestOptions(FitOptions, RangeOptions):
     model: Names = Field(default=(DEFAULT, "seasonal-naive"), description="The models to compare.")
     windows: int = Field(default=5, ge=1, description="How many cutoffs, a horizon apart, up to the last sales.")
     cutoffs: Annotated[tuple[Moment, ...] | None, BeforeValidator(split_commas)] = Field(
@@ -82,4 +91,28 @@ class BacktestOptions(RangeOptions, FitOptions):
     by: Names | None = Field(default=None, description="Score by these keys or attributes, or by `ahead`.")
 
 
-VERB_OPTIONS = (ForecastOptions, ExplainOptions, WhatIfOptions, BacktestOptions)
+class CompareOptions(Threads):
+    by: Names | None = Field(default=None, description="Score by these keys or attributes.")
+
+
+class TuneOptions(FitOptions):
+    model: Annotated[str, BeforeValidator(_first)] = Field(default=DEFAULT, description="The model's name.")
+    trials: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        description="How many settings to try. By default 30, or as many as --minutes allows.",
+    )
+    minutes: float | None = Field(default=None, gt=0, description="Start no trial after this long.")
+    only: Names | None = Field(default=None, description="The settings to search. By default, all that have a range.")
+    windows: int = Field(
+        default=4, ge=2, le=100, description="The cutoffs, half a horizon apart, on which a trial is scored."
+    )
+    sample: int = Field(default=3000, ge=1, description="The most series to search on. The last check takes them all.")
+    study: Path | None = Field(
+        default=None,
+        description="A file that keeps the trials, to go on from. By default beside --out, until the search ends.",
+    )
+
+
+VERB_OPTIONS = (ForecastOptions, ExplainOptions, WhatIfOptions, BacktestOptions, CompareOptions, TuneOptions)

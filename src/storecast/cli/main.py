@@ -13,7 +13,15 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from pydantic import ValidationError
 
 from storecast import __version__
-from storecast.api.options import BacktestOptions, CleanOptions, ExplainOptions, ForecastOptions, WhatIfOptions
+from storecast.api.options import (
+    BacktestOptions,
+    CleanOptions,
+    CompareOptions,
+    ExplainOptions,
+    ForecastOptions,
+    TuneOptions,
+    WhatIfOptions,
+)
 from storecast.cli.messages import inert, say
 from storecast.cli.outputs import deliver, prepare
 from storecast.core.errors import InputError
@@ -138,6 +146,52 @@ def backtest(
     if outputs["predictions"]:
         result.predictions.write(outputs["predictions"])
     deliver(result, out, report)
+
+
+@app.command
+def compare(
+    actuals: Annotated[Path, Parameter(help="The actual sales.")],
+    /,
+    *forecasts: Annotated[Path, Parameter(help="A file for each forecast, with the same keys.")],
+    out: Out = None,
+    report: Report = None,
+    config: Config = None,
+    options: Annotated[CompareOptions | None, Parameter(name="*", group=_RUN)] = None,
+    reading: Reading = None,
+) -> None:
+    """Score anyone's forecasts against the actual sales, on the cells that all of them cover."""
+    flags: list[Settings] = [options or CompareOptions(), reading or ReadOptions()]
+    given, _ = prepare([actuals, *forecasts], config, flags, {"out": out, "report": report})
+    from storecast.api import comparing
+
+    deliver(comparing.compare(actuals, *forecasts, **given), out, report)
+
+
+@app.command
+def tune(
+    *files: Files,
+    out: Annotated[
+        str | None,
+        Parameter(
+            group=_RUN,
+            allow_leading_hyphen=True,
+            help="Write the settings to a .toml file for --config, or the trials to a .csv, .parquet or .xlsx file.",
+        ),
+    ] = None,
+    config: Config = None,
+    options: Annotated[TuneOptions | None, Parameter(name="*", group=_RUN)] = None,
+    reading: Reading = None,
+) -> None:
+    """Search for better settings, and keep the present ones unless the winner also wins on later dates."""
+    settings = Path(out) if out and out.lower().endswith(".toml") else None
+    flags: list[Settings] = [options or TuneOptions(), reading or ReadOptions()]
+    given, _ = prepare(files, config, flags, {"out": None if settings else out})
+    from storecast.api import tuning
+
+    result = tuning.tune(files, out=None if out == "-" else out, **given)
+    if out or not sys.stdout.isatty():
+        print(inert("\n".join(result.summary())), file=sys.stderr)
+    deliver(result, out, written=out != "-")
 
 
 @app.command

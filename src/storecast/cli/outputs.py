@@ -43,13 +43,13 @@ def prepare(
     return given, outputs
 
 
-def deliver(result: Any, out: str | None, report: str | None = None, table: Any = None) -> None:
+def deliver(result: Any, out: str | None, report: str | None = None, table: Any = None, written: bool = False) -> None:
     """`table` takes the place of the result's own. With a report and no --out, a pipe gets nothing."""
     for note in result.notes:
         say("note", note)
     if report:
         result.report(report)
-    if out not in (None, "-"):
+    if out not in (None, "-") and not written:
         (table or result).write(out)
     if out is None and sys.stdout.isatty():
         from storecast.cli.show import show

@@ -14,22 +14,26 @@ from storecast.cli.messages import inert, say
 from storecast.core.calendar import written
 from storecast.core.notes import counted, figure
 from storecast.core.quantiles import quantile_name
+from storecast.core.settings import written_value
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
 from storecast.report.history import name_of
 from storecast.results.backtest import BacktestResult
 from storecast.results.cleaned import CleanResult
+from storecast.results.comparison import ComparisonResult
 from storecast.results.difference import WhatIf
 from storecast.results.explained import BySeries, ExplanationResult
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
 from storecast.results.tabular import Tabular
+from storecast.results.tuning import TuningResult
 
 if TYPE_CHECKING:
     from storecast.api.demo import Example
 
 MOST_ROWS = 40
 LARGEST = 10
+SHARES = ("change", "error", "wape", "local_wape", "bias", "share_won")
 SHOWN_METRICS = ("wape", "median_wape", "wql", "coverage", "bias")
 
 
@@ -46,6 +50,14 @@ def show(result: Tabular) -> None:
         _show_frame(
             console, result.by_series().sort(pl.col("difference").abs(), descending=True), len(result.base.labels.keys)
         )
+    elif isinstance(result, ComparisonResult):
+        _show_frame(console, result.to_polars().sort(pl.nth(range(1, 1 + len(result.by))), "wape"), 1 + len(result.by))
+        console.print("wape counts large series for more, and local_wape counts all alike. Lower is better.")
+    elif isinstance(result, TuningResult):
+        _show_frame(console, result.best_trials(LARGEST), 2)
+        console.print(inert("\n".join(result.summary())))
+        console.print("To keep the settings for --config, add --out FILE.toml", style="dim")
+        return
     elif isinstance(result, BySeries):
         _show_frame(console, next(result.blocks()), len(result.explanation.origin.panel.labels.keys) + 1)
     elif isinstance(result, Inspection | CleanResult):
@@ -62,8 +74,9 @@ def show_models() -> None:
         for setting, field in model.model_fields.items():
             if setting in Model.model_fields:
                 continue
-            default = "" if field.default is None else f"={str(field.default).lower()}"
-            console.print(f"    {setting + default:18}{field.description}", soft_wrap=True)
+            default = "" if field.default in (None, ()) else f"={written_value(field.default)}"
+            searched = f" tune tries {search}." if (search := model.searched().get(setting)) else ""
+            console.print(f"    {setting + default:18} {field.description}{searched}", soft_wrap=True)
     console.print("\nChoose one with --model NAME, and change a setting with --set name=value.", style="dim")
 
 
@@ -125,7 +138,7 @@ def _show_explanation(console: Console, result: ExplanationResult) -> None:
 def _show_frame(console: Console, frame: pl.DataFrame, texts: int) -> None:
     def cell(name: str, value: object) -> str:
         if isinstance(value, float):
-            return f"{value:.1%}" if name in ("change", "error") else figure(value)
+            return f"{value:.1%}" if name in SHARES else figure(value)
         return {None: "", True: "yes", False: ""}[value] if value is None or isinstance(value, bool) else str(value)
 
     rows = [[cell(*item) for item in row.items()] for row in frame.head(MOST_ROWS).iter_rows(named=True)]

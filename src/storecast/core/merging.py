@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from storecast.core.arrays import Ints
+from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel
+from storecast.core.threads import map_blocks
 
 
 def merge(older: Panel, newer: Panel) -> Panel:
@@ -93,3 +94,36 @@ def _offset(older: Panel, newer: Panel) -> int:
 def _rows_of(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
     row_of = {identity: row for row, identity in enumerate(labels.identities())}
     return np.array([row_of.get(identity, -1) for identity in identities])
+
+
+def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
+    """For each series of `newer`: its row in `older` or -1, and how many first periods are just as they were there."""
+    same = len(older) == len(newer) and all(
+        old.values == new.values and np.array_equal(old.codes, new.codes)
+        for old, new in zip(older.labels.keys, newer.labels.keys, strict=True)
+    )
+    rows = np.arange(len(newer)) if same else _rows_of(newer.labels.identities(), older.labels)
+    periods = min(older.periods, newer.periods)
+    before = {each.name: each for each in (*older.influencers, older.disruptions) if each}
+    after = {each.name: each for each in (*newer.influencers, newer.disruptions) if each}
+    if older.calendar != newer.calendar:
+        return rows, np.zeros(len(newer), np.int64)
+
+    def of_sales(block: slice) -> Ints:
+        old = block if same else rows[block]
+        return _agreeing(older.sales[old, :periods], newer.sales[block, :periods])
+
+    common = np.concatenate(map_blocks(of_sales, len(newer), max(100_000 // periods, 1))) * (rows >= 0)
+    for name, new in after.items():
+        old = before.get(name) or replace(new, table=new.table[:1, :0], rows=np.zeros(len(older), np.int32))
+        pairs, pair_of = np.unique(old.rows[rows].astype(np.int64) * len(new.table) + new.rows, return_inverse=True)
+        tables = (
+            each.window(0, periods)[at] for each, at in zip((old, new), np.divmod(pairs, len(new.table)), strict=True)
+        )
+        common = np.minimum(common, _agreeing(*tables)[pair_of] * (old.categories == new.categories))
+    return rows, common
+
+
+def _agreeing(old: Floats, new: Floats) -> Ints:
+    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    return np.asarray(np.where(differs.any(axis=1), differs.argmax(axis=1), old.shape[1]))

@@ -38,6 +38,7 @@ class Panel:
     repairs: Ints | None = None  # (series, periods), once cleaned: 0 where the sales are real
     sold_out: Influencer | None = None  # what was sold in declared stockouts, which says nothing of demand
     reported: Floats | None = None  # (series, periods), once cleaned: the sales as they were before
+    unchanged: Ints | None = None  # (series,), in an update: the first periods that are as the earlier fit had them
 
     def __len__(self) -> int:
         return len(self.sales)
@@ -71,6 +72,7 @@ class Panel:
             sold_out=self.sold_out and self.sold_out.take(rows),
             repairs=None if self.repairs is None else self.repairs[rows],
             reported=None if self.reported is None else self.reported[rows],
+            unchanged=None if self.unchanged is None else self.unchanged[rows],
             country=self.country and self.country.take(rows),
         )
 

@@ -1,11 +1,14 @@
 """Settings, declared once as typed fields. Flags, keywords and reference docs all come from the declaration."""
 
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from storecast.core.errors import InputError, suggest
+
+DEFAULT_WORD = "default"
 
 
 class Settings(BaseModel):
@@ -22,9 +25,34 @@ class Settings(BaseModel):
             reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(f"{name} cannot be {fault['input']}: {reason}.", fields[name].description or "") from None
 
+    @classmethod
+    def searched(cls) -> dict[str, "Search"]:
+        fields = cls.model_fields.items()
+        return {name: each for name, field in fields for each in field.metadata if isinstance(each, Search)}
+
     def given(self) -> dict[str, Any]:
         """The values that were set, as against left to their defaults."""
         return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+@dataclass(frozen=True)
+class Search:
+    """What `tune` tries for a setting, in its annotation: a range of numbers, or some choices."""
+
+    low: float = 0
+    high: float = 1
+    log: bool = False
+    choices: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        return " | ".join(map(written_value, self.choices)) if self.choices else f"{self.low:g} to {self.high:g}"
+
+
+def written_value(value: Any) -> str:
+    """As --set takes it."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(written_value, value)) or DEFAULT_WORD
+    return DEFAULT_WORD if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def split_commas(value: Any) -> Any:

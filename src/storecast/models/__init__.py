@@ -7,7 +7,10 @@ from storecast.models.registry import MODELS, model_class
 if TYPE_CHECKING:
     from storecast.models.auto.model import Auto as Auto
     from storecast.models.boosted.model import Boosted as Boosted
+    from storecast.models.chronos.model import Chronos as Chronos
     from storecast.models.decomposition.model import Decomposition as Decomposition
+    from storecast.models.deep.model import LSTM as LSTM
+    from storecast.models.deep.model import DeepAR as DeepAR
     from storecast.models.explainable import Explainable as Explainable
     from storecast.models.intermittent import Intermittent as Intermittent
     from storecast.models.seasonal_naive import SeasonalNaive as SeasonalNaive

@@ -74,6 +74,11 @@ class Model(Settings, ABC):
         return None
 
     @property
+    def extras(self) -> tuple[str, ...]:
+        """Those of the package that it needs."""
+        return self.inner.extras if self.inner else ()
+
+    @property
     def brief(self) -> "Model":
         """The model as a report tries it on earlier dates: without any search of its own that would take long."""
         return self
@@ -83,7 +88,10 @@ class Model(Settings, ABC):
         """Learn from series that are long enough, vary and still sell. Closed periods are NaN."""
 
     def relearn(self, panel: Panel, horizon: int, earlier: Any) -> Learnt:
-        """Learn from more sales. A model that pools overrides this, to keep what it pooled in `earlier`."""
+        """Learn from more sales. A model that pools overrides this, to keep what it pooled in `earlier`.
+
+        That has a row for each series of the panel, which is its own wherever `panel.unchanged` is above 0.
+        """
         return self.learn(panel, horizon)
 
     def fit(self, panel: Panel, horizon: int | None = None) -> "FittedModel":

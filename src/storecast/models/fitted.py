@@ -12,9 +12,10 @@ from storecast.core.arrays import Floats, Ints, Mask, Rows, divide
 from storecast.core.closures import with_closures
 from storecast.core.distributions import SHOCKS, Coupled, Prediction, standardised_shocks
 from storecast.core.errors import InputError
+from storecast.core.extras import require
 from storecast.core.forecast import Forecast
 from storecast.core.limits import check_horizon
-from storecast.core.merging import merge
+from storecast.core.merging import common_past, merge
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.plans import informative, off_normal, plan_ahead
@@ -129,7 +130,7 @@ class FittedModel:
 
     def update(self, sales: Panel, horizon: int | None = None) -> "FittedModel":
         """The fit after new or corrected sales of some or all series, with what was pooled left as it is."""
-        return fit(self.model, merge(self.panel, _checked(sales)), horizon or self.horizon, self.learnt)
+        return fit(self.model, merge(self.panel, _checked(sales)), horizon or self.horizon, self)
 
     def save(self, path: str | Path) -> None:
         save(self, Path(path))
@@ -140,7 +141,7 @@ class FittedModel:
             return self
         panel = self.panel if future is None else with_future(self.panel, future, reading)
         if len(panel) > len(self.panel):  # the plan has new series
-            return fit(self.model, panel, self.horizon, self.learnt)._under(None)
+            return fit(self.model, panel, self.horizon, self)._under(None)
         return replace(self, panel=panel, outlook=self._outlook(*with_closures(panel, self.horizon)))
 
     def _break_down(self, rows: Ints, mean: Floats) -> Breakdown:
@@ -178,9 +179,11 @@ class FittedModel:
         return Outlook(panel.noting(*notes), closed, others, self._unknown_weather(given, panel))
 
 
-def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None = None) -> FittedModel:
+def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | None = None) -> FittedModel:
     horizon = _checked(panel).calendar.facts.horizon if horizon is None else horizon
     check_horizon(len(panel), horizon)
+    for extra in model.extras:
+        require(extra, model.name)
     marked, closed = with_closures(panel, horizon)
     influencers, notes = informative(marked)
     sound, taught, set_aside, cleaning_notes = _cleaned(model, marked)
@@ -190,7 +193,14 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: Learnt | None 
         widening[sorting.modelled] = np.sqrt(divide((~np.isnan(taught.sales)).sum(axis=1), real, 1))[sorting.modelled]
     if sorting.modelled.any():
         taught = _take(_keeping(taught, influencers), sorting.modelled)
-        learnt = model.relearn(taught, horizon, earlier) if earlier else model.learn(taught, horizon)
+        if earlier and earlier.learnt and earlier.modelled.any():
+            rows, unchanged = (each[sorting.modelled] for each in common_past(earlier.panel, marked))
+            places = np.where(earlier.modelled, np.cumsum(earlier.modelled) - 1, -1)[rows]
+            taught = replace(taught, unchanged=unchanged * (places >= 0))
+            same = np.array_equal(places, np.arange(earlier.modelled.sum()))
+            learnt = model.relearn(taught, horizon, earlier.learnt if same else earlier.learnt.take(places))
+        else:
+            learnt = model.learn(taught, horizon)
     marked = replace(marked, grouping=sound.grouping)
     fitted = FittedModel(
         model,

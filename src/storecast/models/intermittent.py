@@ -1,7 +1,7 @@
 """Slow movers: whether there is a sale, and how large it is."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +9,7 @@ from pydantic import Field
 from storecast.core.arrays import Floats, Mask, Rows, divide
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
+from storecast.core.settings import Search
 from storecast.models.base import Learnt, Model
 from storecast.models.baseline.factors import Factors
 from storecast.models.unscaling import NO_SALE, gamma_quantiles, scores_of_sales
@@ -57,7 +58,7 @@ class LearntIntermittent(Learnt):
 class Intermittent(Model):
     """For slow movers: the chance of a sale and its size, each followed through time, as a distribution of counts."""
 
-    half_life: float | None = Field(
+    half_life: Annotated[float | None, Search(2.0, 500.0, log=True)] = Field(
         default=None, gt=0, description="The periods in which a sale's weight halves. By default, what suits the step."
     )
     takes_gaps: ClassVar[bool] = True

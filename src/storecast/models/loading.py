@@ -41,7 +41,7 @@ def load(path: str | Path) -> FittedModel:
 
 def _build(declared: Any, value: Any, model: Any) -> Any:
     """`value` as the type that the code declares for it."""
-    if value is None or isinstance(value, np.ndarray):
+    if value is None or isinstance(value, np.ndarray | bytes):
         return value
     if get_origin(declared) is UnionType:
         declared = next(option for option in get_args(declared) if option is not NoneType)

@@ -9,7 +9,7 @@ from storecast.core.panel import Panel
 from storecast.models.base import Learnt, Normal
 from storecast.models.triage import FEWEST_PERIODS, UNKNOWN_SPREAD
 
-MOST_MEMBERS = 100
+MOST_MEMBERS = 30
 UNKNOWN_LEVEL = 0.4  # the least doubt, in logs, about the level of a series that has sold nothing
 
 

@@ -18,6 +18,9 @@ MODELS = {
     "boosted": "storecast.models.boosted.model:Boosted",
     "theta": "storecast.models.theta:Theta",
     "intermittent": "storecast.models.intermittent:Intermittent",
+    "deepar": "storecast.models.deep.model:DeepAR",
+    "lstm": "storecast.models.deep.model:LSTM",
+    "chronos": "storecast.models.chronos.model:Chronos",
     "top-down": "storecast.models.top_down:TopDown",
     "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
 }

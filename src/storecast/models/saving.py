@@ -1,9 +1,10 @@
-"""Saved models: one zip file of NumPy arrays, with a JSON manifest that says how they fit together."""
+"""Saved models: one zip file of NumPy arrays and safetensors, with a JSON manifest that says how they fit together."""
 
 import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -23,11 +24,15 @@ def save(fitted: "FittedModel", path: Path) -> None:
     if name is None:
         raise InputError(f"{fitted.model.name} cannot be saved.", "Only the models that `storecast models` lists can.")
     arrays: dict[int, Any] = {}  # by identity, so that an array held twice is stored once
+    weights: list[bytes] = []
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             arrays.setdefault(id(value), value)
             return {"$array": list(arrays).index(id(value))}
+        if isinstance(value, bytes):
+            weights.append(value)
+            return {"$array": f"{len(weights) - 1}.safetensors"}
         if isinstance(value, Settings):
             return value.model_dump(mode="json", warnings=False)
         if is_dataclass(value):
@@ -36,5 +41,9 @@ def save(fitted: "FittedModel", path: Path) -> None:
 
     manifest = json.dumps({"format": FORMAT, "model": name, "fitted": fitted}, default=encode)
     members = {str(number): array for number, array in enumerate(arrays.values())}
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **members)
+    with replacing(path) as scratch:
+        with scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **members)
+        with ZipFile(scratch, "a") as archive:
+            for number, each in enumerate(weights):
+                archive.writestr(f"{number}.safetensors", each)

@@ -1,7 +1,7 @@
 """The Theta method: simple exponential smoothing, plus half of the long-run slope."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +9,7 @@ from pydantic import Field
 from storecast.core.arrays import Floats, divide, last_true
 from storecast.core.distributions import Dependence, standardised_shocks
 from storecast.core.panel import Panel
+from storecast.core.settings import Search
 from storecast.models.base import Learnt, Model
 from storecast.models.baseline.factors import Factors
 from storecast.models.unscaling import ScaledNormal
@@ -35,7 +36,9 @@ class LearntTheta(Learnt):
 class Theta(Model):
     """Exponential smoothing plus half the linear trend, on sales adjusted for season, holidays and influencers."""
 
-    drift: float = Field(default=0.5, ge=0, le=1, description="The share of the long-run slope that is carried on.")
+    drift: Annotated[float, Search(0.0, 1.0)] = Field(
+        default=0.5, ge=0, le=1, description="The share of the long-run slope that is carried on."
+    )
     takes_gaps: ClassVar[bool] = True
 
     def learn(self, panel: Panel, horizon: int) -> LearntTheta:

@@ -1,7 +1,7 @@
 """Any model on each group's total, shared out to its series."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from storecast.core.distributions import SHOCKS, Dependence, standardised_shocks
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.panel import Panel
-from storecast.core.settings import Names
+from storecast.core.settings import Names, Search
 from storecast.hierarchy.aggregates import aggregate, member_weights
 from storecast.models.base import Learnt, Model, Normal
 from storecast.models.lifts import Lifts
@@ -48,7 +48,9 @@ class LearntTopDown(Learnt):
 class TopDown(Model):
     """Another model on each group's total, shared out to the series by shares that follow the season."""
 
-    model: str = Field(default="structural", description="The model for the totals.")
+    model: Annotated[str, Search(choices=("structural", "theta", "smoothing", "explainable"))] = Field(
+        default="structural", description="The model for the totals."
+    )
     by: Names | None = Field(default=None, description="The labels of the groups. By default, the most telling.")
     takes_gaps: ClassVar[bool] = True
 

@@ -8,6 +8,7 @@ from storecast.core.arrays import Floats, Mask, PerSeries, Rows
 from storecast.core.distributions import Dependence
 
 WIDEST = 1.0  # κ times the spread: past it a lognormal's mean lies far above anything ever sold
+FEW_UNITS = 50
 NO_SALE = -1e9
 LUMPIEST = 6.0  # the squared coefficient of variation up to which the gamma's approximation keeps its mean
 
@@ -19,6 +20,11 @@ class Scale(PerSeries):
     ceiling: Floats  # a z that no forecast's centre passes
     lumpy: Mask  # intermittent: mostly zeros
     whole: Mask  # sold in whole units
+
+    @property
+    def counted(self) -> Mask:
+        """Sold in so few whole units that its quantiles are whole too."""
+        return self.whole & (self.size <= FEW_UNITS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,8 @@ def backtest_report(panel: Panel, trials: Sequence[Trial], notes: Sequence[Note]
         )
     by_step = {name: record.error(record.quantiles[1], (0, 1)) for name, record in records.items()}
     if horizon > 1:
-        sections.append(Section("Error by distance", [Chart(errors_chart(by_step, step), "Error by periods ahead")]))
+        figure = errors_chart(by_step, np.arange(1.0, horizon + 1), f"{step}s ahead")
+        sections.append(Section("Error by distance", [Chart(figure, "Error by periods ahead")]))
     sections.append(Section("By cutoff", [_by_cutoff(records, cutoffs)]))
     subtitle = (
         f"{model}, {counted(horizon, step)} ahead from {counted(len(cutoffs), 'cutoff')}, {cutoffs[0]} to {cutoffs[-1]}"

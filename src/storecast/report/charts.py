@@ -90,13 +90,13 @@ def components_chart(dates: Dates, components: dict[str, Floats], periods: int, 
     return {"data": traces, "layout": layout}
 
 
-def errors_chart(errors: dict[str, Floats], step: str) -> Figure:
-    traces = [
-        _line(np.arange(1.0, len(values) + 1), values, name, PALETTE[number % len(PALETTE)])
-        for number, (name, values) in enumerate(errors.items())
-    ]
+def comparison_chart(history: History, dates: Dates, forecasts: dict[str, Floats]) -> Figure:
+    return _figure(history, [_sales(history), *_lines(dates, forecasts)], [*forecasts.values()], history.dates[-1])
+
+
+def errors_chart(errors: dict[str, Floats], x: Any, title: str = "") -> Figure:
     yaxis = {"tickformat": ".0%", "hoverformat": ".1%", "rangemode": "tozero"}
-    return {"data": traces, "layout": {"height": 280, "xaxis": {"title": {"text": f"{step}s ahead"}}, "yaxis": yaxis}}
+    return {"data": _lines(x, errors), "layout": {"height": 280, "xaxis": {"title": {"text": title}}, "yaxis": yaxis}}
 
 
 def for_notebook(figure: Figure, title: str) -> Any:
@@ -122,6 +122,10 @@ def _line(
     mode = "lines+markers" if np.count_nonzero(~np.isnan(y)) < 4 else "lines"
     line = {"type": "scatter", "mode": mode, "x": x, "y": y, "name": _plain(name), "line": style}
     return line | {"connectgaps": not gaps, "showlegend": True, "cliponaxis": False}
+
+
+def _lines(x: Any, named: dict[str, Floats]) -> list[Figure]:
+    return [_line(x, y, name, PALETTE[number % len(PALETTE)]) for number, (name, y) in enumerate(named.items())]
 
 
 def _sales(history: History) -> Figure:

@@ -73,7 +73,7 @@ class Cells:
         differing = (counts > 1).mean() >= 0.1 and len(self._conflicts(values)[0]) > 0.2 * (counts - 1).sum()
         return len(np.unique(counts)) >= (3 if differing else 4)
 
-    def without_repeats(self, table: Table, values: Floats, exempt: Mask) -> "Cells":
+    def without_repeats(self, table: Table, values: Floats, exempt: Mask, remedy: str = "") -> "Cells":
         """Equal rows of a cell count once, and differing ones are an error. `exempt` rows add up all the same."""
         rows, firsts = self._conflicts(values)
         if len(wrong := np.flatnonzero(~exempt[rows])):
@@ -86,7 +86,8 @@ class Cells:
             raise InputError(
                 f"{table.place(first)} and {table.place(row)} are for the same series and date, but have "
                 f"{values[first]:.10g} and {values[row]:.10g} ({len(wrong):,} such in all).",
-                "Delete the wrong one, name the column that tells them apart in --keys, "
+                remedy
+                or "Delete the wrong one, name the column that tells them apart in --keys, "
                 f"or give --rows transactions to add them up.{by_file}",
             )
         counted = np.ones(len(values), bool)

@@ -49,8 +49,8 @@ def is_numeric(table: Table, name: str, yes_no: bool = False) -> bool:
     return numeric > len(cells) / 2 or not cells
 
 
-def read_numbers(table: Table, name: str, log: Log, yes_no: bool = False) -> Floats:
-    """A value for each row, NaN where the cell is empty."""
+def read_numbers(table: Table, name: str, log: Log, yes_no: bool = False, infinite: bool = False) -> Floats:
+    """A value for each row, NaN where the cell is empty. `infinite` lets infinities pass."""
     column = table.column(name)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         numbers, wrong = column.cast(pl.Float64), column.cast(pl.Float64).is_infinite()
@@ -61,6 +61,8 @@ def read_numbers(table: Table, name: str, log: Log, yes_no: bool = False) -> Flo
         numbers, wrong = (
             each.gather(codes) for each in _parse(texts.cast(pl.String), _decimal(table, name, log), yes_no)
         )
+    if infinite:
+        wrong &= ~numbers.is_infinite().fill_null(False)
     if wrong.any():
         row = int(wrong.arg_true()[0])
         header = table.headers.values[table.headers.codes[row]] if table.headers and not yes_no else column.name

@@ -39,7 +39,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
     names = [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
     log = beside(options or ReadOptions())
     table = load(source, log, lambda sheet: any(map(sheet.find, names)) and not sheet.find(panel.source.target[0]))
-    table = _as_labelled(table, panel)
+    table = as_labelled(table, panel)
     date = panel.source.date if all(map(table.find, panel.source.date)) else find_date(table)
     table, dates = drop_asides(table, read_dates(table, date, log, panel.source.date_order), date, log)
     # A plan by day for sales by week is summed as the sales would be.
@@ -104,8 +104,8 @@ def _unused(table: Table, panel: Panel, used: list[str]) -> tuple[Note, ...]:
     return (Note("plan_unused", f"not used in {table.name}: {', '.join(unused[:20])}", len(unused)),) if unused else ()
 
 
-def _as_labelled(table: Table, panel: Panel) -> Table:
-    """The plan's rows that --where keeps, with its labels in the case that the sales have them in."""
+def as_labelled(table: Table, panel: Panel) -> Table:
+    """The rows that --where keeps, with their labels in the case that the sales have them in."""
     for label in panel.labels.columns:
         if table.find(label.name):
             given, known = table.label(label.name), {value.casefold(): value for value in label.values}

@@ -1,19 +1,14 @@
 """From the members' predictions to one: a table of quantiles for each series and date."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, Rows, divide
-from storecast.core.distributions import Dependence, Prediction
+from storecast.core.arrays import Floats, Rows, divide
+from storecast.core.distributions import Prediction
+from storecast.models.tabled import P10, P50, P90, SCORES
 
-# The normal scores at which quantiles are tabled: the deciles, and a few in each tail.
-_UPPER = [*(NormalDist().inv_cdf(level) for level in (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)), 3.5]
-SCORES = np.array([*(-score for score in _UPPER[::-1]), 0, *_UPPER])
-P10, P50, P90 = 3, 7, 11
 ASTRAY = 3.0  # the referee's standard deviations at which a member keeps half of its say
 SHAPE_KEPT = 0.5  # the referee's share in the shape of the distribution, over and above its weight
 
@@ -31,10 +26,8 @@ class Votes(NamedTuple):
         Another that is far from it, or gives no number, is drawn in to it.
         """
         means = np.stack([each.mean[rows] for each in predictions])
-        referee = predictions[0].at(rows, SCORES[None, None])
-        quantiles = np.stack(
-            [referee if each is predictions[0] else each.at(rows, SCORES[None, None]) for each in predictions]
-        )
+        quantiles = np.stack([each.at(rows, SCORES[None, None]) for each in predictions])
+        referee = quantiles[0]
         spread = np.maximum((referee[..., -3] - referee[..., 2]) / 3.3, means[0] - referee[..., P50])
         sound = np.isfinite(quantiles[..., 0] + quantiles[..., -1] + means)
         means, quantiles = np.where(sound, means, means[0]), np.where(sound[..., None], quantiles, referee)
@@ -48,20 +41,6 @@ class Votes(NamedTuple):
         shaped = np.where(((referee[..., P10] >= 0) & (means[0] > 0))[..., None], scaled, shifted)
         own = referee + say[..., None] * (quantiles - referee) * (referee != 0)  # a likely 0 is not averaged away
         return cls(moved, SHAPE_KEPT * shaped + (1 - SHAPE_KEPT) * own)
-
-
-@dataclass(frozen=True, eq=False)
-class Tabled:
-    mean: Floats  # (series, horizon)
-    table: Floats  # (series, horizon, SCORES)
-    whole: Mask  # (series,): those that are sold in a few whole units
-    dependence: Dependence | None
-
-    def at(self, rows: Rows, scores: Floats) -> Floats:
-        from storecast.models.auto.interpolation import interpolate
-
-        table = np.ascontiguousarray(self.table[rows])
-        return interpolate(table, SCORES, np.ascontiguousarray(scores, np.float64))
 
 
 def widened(quantiles: Floats, factors: Floats) -> Floats:

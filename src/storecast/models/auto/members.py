@@ -12,6 +12,9 @@ from storecast.core.steps import Step
 from storecast.models.base import Learnt, Model
 from storecast.models.boosted.learnt import LearntBoosted
 from storecast.models.boosted.model import Boosted
+from storecast.models.chronos.model import CHECKPOINT, Chronos, LearntChronos
+from storecast.models.deep.learnt import LearntNetwork
+from storecast.models.deep.model import DeepAR
 from storecast.models.intermittent import Intermittent, LearntIntermittent
 from storecast.models.smoothing.learnt import LearntSmoothing
 from storecast.models.smoothing.model import Smoothing
@@ -19,7 +22,8 @@ from storecast.models.structural.learnt import LearntStructural
 from storecast.models.structural.model import Structural
 from storecast.models.theta import LearntTheta, Theta
 
-NAMES = ("structural", "boosted", "theta", "intermittent", "smoothing")
+GUESTS = {"deepar": 0.25, "chronos": 0.4}  # on request only, each with its weight beside the core's 1
+CORE = ("structural", "boosted", "theta", "intermittent", "smoothing")
 FEW_SALES = 6
 # The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series
 # alone, which pays for 12 places, and not for 52 or for days with their holidays.
@@ -28,9 +32,12 @@ _WEEKLY = ((0.56, 0.3, 0.04, 0.1, 0), (0.25, 0.45, 0.05, 0.25, 0))
 _COARSE = ((0.38, 0.24, 0.1, 0.01, 0.27), (0.15, 0.55, 0.05, 0.2, 0.05))
 
 
-def usual_weights(step: Step) -> Floats:
-    """(kinds, members)."""
-    return np.array({"hour": _FINE, "day": _FINE, "week": _WEEKLY}.get(step, _COARSE), np.float64)
+def usual_weights(step: Step, names: tuple[str, ...]) -> Floats:
+    """(kinds, names)."""
+    core = dict(zip(CORE, np.array({"hour": _FINE, "day": _FINE, "week": _WEEKLY}.get(step, _COARSE)).T, strict=True))
+    weights = np.column_stack([core[name] if name in core else np.full(2, GUESTS[name]) for name in names])
+    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,8 @@ class LearntMembers(Learnt):
     theta: LearntTheta | None
     intermittent: LearntIntermittent | None
     smoothing: LearntSmoothing | None
+    deepar: LearntNetwork | None
+    chronos: LearntChronos | None
     trust: Floats  # (series,), in all but the first, which alone is made for a series that has hardly sold
 
     @property
@@ -50,14 +59,18 @@ class LearntMembers(Learnt):
     def predict(self, panel: Panel) -> Prediction:
         return self.structural.predict(panel)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name in (*CORE, *GUESTS) if getattr(self, name))
+
     def predictions(self, panel: Panel) -> list[Prediction]:
-        """Of each member. One that is absent is stood in for by the first."""
-        first, others = self.predict(panel), (getattr(self, name) for name in NAMES[1:])
-        return [first, *(member.predict(panel) if member else first for member in others)]
+        return [getattr(self, name).predict(panel) for name in self.names]
 
 
 class Members(Model):
-    names: tuple[str, ...] = NAMES
+    names: tuple[str, ...] = CORE
+    checkpoint: str = CHECKPOINT
+    seed: int = 0
     rows: int = Boosted().rows
     takes_gaps: ClassVar[bool] = True
 
@@ -67,10 +80,10 @@ class Members(Model):
     def relearn(self, panel: Panel, horizon: int, earlier: LearntMembers | None) -> LearntMembers:
         from storecast.models.baseline.fitting import fit_baseline
 
-        used = usual_weights(panel.calendar.step).sum(axis=0).tolist()
-        wanted = {name for name, has_weight in zip(NAMES, used, strict=True) if has_weight and name in self.names}
+        used = usual_weights(panel.calendar.step, self.names).sum(axis=0).tolist()
+        wanted = {name for name, has_weight in zip(self.names, used, strict=True) if has_weight}
         trained = earlier.boosted if earlier else None
-        adjusted = earlier and (earlier.boosted or earlier.theta or earlier.intermittent)
+        adjusted = earlier and (earlier.boosted or earlier.theta or earlier.intermittent or earlier.deepar)
         baseline = fit_baseline(panel, horizon, adjusted.factors.blend if adjusted else None)
         return LearntMembers(
             Structural().relearn(panel, horizon, earlier.structural if earlier else None),
@@ -78,6 +91,12 @@ class Members(Model):
             Theta().learn_from(baseline) if "theta" in wanted else None,
             Intermittent().learn_from(baseline) if "intermittent" in wanted else None,
             Smoothing().learn(panel, horizon) if "smoothing" in wanted else None,
+            DeepAR(seed=self.seed).learn_from(baseline, earlier.deepar if earlier else None)
+            if "deepar" in wanted
+            else None,
+            Chronos(checkpoint=self.checkpoint).relearn(panel, horizon, earlier.chronos if earlier else None)
+            if "chronos" in wanted
+            else None,
             _trust(panel.sales),
         )
 

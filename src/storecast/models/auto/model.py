@@ -1,7 +1,7 @@
 """The ensemble: its settings, and what it keeps of a fit."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -10,16 +10,18 @@ from storecast.core.account import Account
 from storecast.core.arrays import Floats
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
-from storecast.core.settings import split_commas
+from storecast.core.settings import Search, split_commas
 from storecast.core.threads import map_blocks
-from storecast.models.auto.blending import SCORES, Tabled, Votes, widened
-from storecast.models.auto.members import NAMES, LearntMembers, Members, usual_weights
+from storecast.models.auto.blending import Votes, widened
+from storecast.models.auto.members import CORE, GUESTS, LearntMembers, Members, usual_weights
 from storecast.models.auto.rehearsal import rehearse
 from storecast.models.auto.tuning import Tuning, tune
 from storecast.models.base import Learnt, Model
+from storecast.models.chronos.model import CHECKPOINT, Checkpoint
+from storecast.models.registry import model_class
+from storecast.models.tabled import SCORES, Tabled
 
 BLOCK_CELLS = 2_000
-FEW_UNITS = 50  # the size up to which whole sales get whole quantiles
 REHEARSED_ROWS = 20_000
 Member = Literal["boosted", "theta", "intermittent", "smoothing"]
 
@@ -46,10 +48,10 @@ class LearntAuto(Learnt):
             table[rows] = widened(quantiles, np.where(slow[rows, None], 1, widths))
 
         map_blocks(blend, len(mean), max(BLOCK_CELLS // mean.shape[1], 1))
-        return Tabled(mean, table, scale.whole & (scale.size <= FEW_UNITS), predictions[0].dependence)
+        return Tabled(mean, table, scale.counted, predictions[0].dependence)
 
     def account(self, panel: Panel) -> Account:
-        methods = [_method(weights) for weights in self.tuning.weights]
+        methods = [_method(weights, self.members.names) for weights in self.tuning.weights]
         return replace(
             self.members.structural.account(panel), methods=[methods[slow] for slow in self.members.slow.tolist()]
         )
@@ -58,13 +60,24 @@ class LearntAuto(Learnt):
 class Auto(Model):
     """A blend of the core models, weighted and calibrated by a backtest of its own."""
 
-    without: Annotated[tuple[Member, ...], BeforeValidator(split_commas)] = Field(
-        default=(), description="Members to leave out: boosted, theta, intermittent, smoothing."
+    without: Annotated[
+        tuple[Member, ...],
+        BeforeValidator(split_commas),
+        Search(choices=((), *get_args(Member), ("theta", "intermittent"))),
+    ] = Field(default=(), description="Members to leave out: boosted, theta, intermittent, smoothing.")
+    also: Annotated[tuple[Literal["deepar", "chronos"], ...], BeforeValidator(split_commas)] = Field(
+        default=(), description="Further members, which are slower and need their extras: deepar, chronos."
     )
-    backtest: bool = Field(
+    checkpoint: Checkpoint = CHECKPOINT
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Of deepar, if that is a member.")
+    backtest: Annotated[bool, Search(choices=(True, False))] = Field(
         default=True, description="Learn weights and ranges from a backtest, or take the usual ones."
     )
     takes_gaps: ClassVar[bool] = True
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return tuple(extra for name in self.also for extra in model_class(name)().extras)
 
     @property
     def brief(self) -> "Auto":
@@ -74,16 +87,20 @@ class Auto(Model):
         return self.relearn(panel, horizon, None)
 
     def relearn(self, panel: Panel, horizon: int, earlier: LearntAuto | None) -> LearntAuto:
-        names = tuple(name for name in NAMES if name not in self.without)
-        members = Members(names=names).relearn(panel, horizon, earlier.members if earlier else None)
+        names = tuple(
+            name for name in (*CORE, *GUESTS) if name not in self.without and (name in CORE or name in self.also)
+        )
+        troupe = Members(names=names, checkpoint=self.checkpoint, seed=self.seed, cleaning=self.cleaning)
+        members = troupe.relearn(panel, horizon, earlier.members if earlier else None)
         if earlier:
             return LearntAuto(members, earlier.tuning)
-        usual = usual_weights(panel.calendar.step) * np.isin(NAMES, names)
-        understudies = Members(names=names, rows=REHEARSED_ROWS, cleaning=self.cleaning)
+        understudies = troupe.model_copy(update={"rows": REHEARSED_ROWS})
         rehearsal = rehearse(understudies, panel, horizon) if self.backtest else None
-        return LearntAuto(members, tune(usual / usual.sum(axis=1, keepdims=True), rehearsal, panel.calendar.step))
+        return LearntAuto(
+            members, tune(usual_weights(panel.calendar.step, members.names), rehearsal, panel.calendar.step)
+        )
 
 
-def _method(weights: Floats) -> str:
-    parts = [f"{NAMES[i]} {weights[i]:.0%}" for i in np.argsort(-weights, kind="stable") if weights[i] >= 0.005]
+def _method(weights: Floats, names: tuple[str, ...]) -> str:
+    parts = [f"{names[i]} {weights[i]:.0%}" for i in np.argsort(-weights, kind="stable") if weights[i] >= 0.005]
     return f"The forecast blends {', '.join(parts)}. The components are the structural model's."

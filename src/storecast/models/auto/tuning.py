@@ -7,8 +7,8 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Mask, divide
 from storecast.core.notes import Note, counted
-from storecast.models.auto.blending import P10, P50, P90
 from storecast.models.auto.rehearsal import Rehearsal
+from storecast.models.tabled import P10, P50, P90
 
 JUDGED, LEVELS = [P10, P50, P90], np.array([0.1, 0.5, 0.9])
 PULL = 0.04  # toward the usual weights: the share of the loss that a unit of divergence from them must save

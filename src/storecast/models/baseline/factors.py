@@ -1,4 +1,4 @@
-"""The factors of a fit over its horizon, which is all of them that a model keeps."""
+"""The factors of a fit over its horizon, which is all of them that a forecast needs."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from storecast.core.arrays import Floats, PerSeries
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.baseline.lifting import MOST_LOG
+from storecast.models.effects import Effect
 from storecast.models.frame import Frame
 from storecast.models.unscaling import ScaledNormal
 
@@ -37,3 +38,14 @@ class Factors(PerSeries):
 
     def prediction(self, mean: Floats, spread: Floats, dependence: Dependence) -> ScaledNormal:
         return self.frame.prediction(mean - self.offset[:, None], spread, dependence)
+
+
+@dataclass(frozen=True, eq=False)
+class Kept(PerSeries):
+    """The factors over the history too, for the next updates of a large panel."""
+
+    periods: int  # of the history that they were fitted on
+    effects: tuple[Effect, ...]
+    offset: Floats  # (series,), in sales
+    lifts: Floats  # (series, effects), for a unit of each influencer
+    calendar: Floats  # (series, 3, periods + horizon + spare), in half precision

@@ -1,7 +1,7 @@
 """Fitting the factors: influencers and holidays, then the weekday, then the year."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,9 @@ class Baseline:
         factors, periods = self.factors.take(rows), self.panel.periods
         columns = self.factors.frame.effects.columns(self.panel, rows, 0, periods)
         y = _positive(self.factors.frame.relative(self.panel, rows), factors.offset)
-        return History(y, self.calendar[rows, :, :periods], _sum(factors.lifts, columns), columns)
+        return History(
+            y, self.calendar[rows, :, :periods].astype(np.float32, copy=False), _sum(factors.lifts, columns), columns
+        )
 
     def by_blocks(self, fit: Callable[[History, Factors], P]) -> P:
         size = max(4 * BLOCK_CELLS // self.panel.periods, 1)
@@ -65,8 +67,7 @@ def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Base
 
     def lifts_of(rows: slice) -> Floats:
         y = frame.relative(panel, rows)
-        signed = (y < 0).sum(axis=1) >= SIGNED * (~np.isnan(y)).sum(axis=1)
-        offset[rows] = signed * (1 - np.fmin.reduce(y, axis=1))
+        offset[rows] = _offset(y)
         return np.stack(fit_lifts(_positive(y, offset[rows]), frame.columns(panel, rows), effects, slots, week), axis=1)
 
     def ratios_of(rows: Rows) -> Ratios:
@@ -105,6 +106,22 @@ def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Base
         )
         map_blocks(fill_season, count, size)
     return Baseline(panel, Factors(frame, usual, offset, lifts, ahead.copy()), calendar)
+
+
+def bare_baseline(panel: Panel, horizon: int) -> Baseline:
+    """With every factor 1, for a model that is to see nothing but the sales."""
+    panel = replace(panel, influencers=(), opening=None, country=None)
+    frame, calendar = Frame.of(panel, horizon), np.broadcast_to(np.float32(0), (len(panel), 3, panel.periods + horizon))
+    size = max(BLOCK_CELLS // panel.periods, 1)
+    offset = np.concatenate(map_blocks(lambda rows: _offset(frame.relative(panel, rows)), len(panel), size))
+    lifts, ahead = np.zeros((len(panel), 0)), calendar[..., panel.periods :].copy()
+    return Baseline(panel, Factors(frame, Blend(np.zeros(0)), offset, lifts, ahead), calendar)
+
+
+def _offset(y: Floats) -> Floats:
+    signed = (y < 0).sum(axis=1) >= SIGNED * (~np.isnan(y)).sum(axis=1)
+    offset: Floats = signed * (1 - np.fmin.reduce(y, axis=1))
+    return offset
 
 
 def _pooled(own: Floats, doubts: Floats, groups: Ints) -> Floats:

@@ -6,12 +6,10 @@ import numpy as np
 
 from storecast.core.arrays import Floats, divide
 from storecast.core.calendar import Calendar, weekdays
-from storecast.core.panel import Panel
+from storecast.models.baseline.circumstances import MOST_COLUMNS
 
 HALF_LIVES = np.array([0.7, 2, 5, 14, 45])  # of the levels, in weeks or thereabouts
 STRETCH = {"hour": 40.0, "day": 3.0, "week": 1.0}  # periods to those; 0.7 for longer steps
-MOST_COLUMNS = 6  # of the influencers, whose neighbouring values count
-REACH = 7  # periods before and after
 AHEAD, NOISE = 0, 1  # the first features
 
 
@@ -41,30 +39,10 @@ def states(y: Floats, exposure: Floats, lift: Floats, columns: Floats, calendar:
     return level, np.stack(features, dtype=np.float32)
 
 
-def circumstances(calendar: Floats, lift: Floats, columns: Floats, shut: Floats | None, days: Floats | None) -> Floats:
-    """(features, series, periods). `columns` and `shut` reach `REACH` periods further on either side."""
-    periods, features = lift.shape[1], [*calendar.swapaxes(0, 1), lift]
-
-    def moved(values: Floats, by: int) -> Floats:
-        return values[:, REACH + by : REACH + by + periods]
-
-    for column in columns.swapaxes(0, 1)[:MOST_COLUMNS]:
-        before, after = (sum(moved(column, side * by) for by in range(1, REACH + 1)) / REACH for side in (-1, 1))
-        features += [moved(column, 0), moved(column, -1), moved(column, 1), before, after]
-    if shut is not None:
-        features += [moved(shut, side) + moved(shut, 2 * side) / 2 for side in (-1, 1)]
-    if days is not None:
-        features.append(np.broadcast_to(days, lift.shape))
-    return np.stack(features, dtype=np.float32)
-
-
-def shut_between(panel: Panel, start: int, stop: int) -> Floats | None:
-    """1 where a series was declared closed."""
-    return None if panel.opening is None else np.float32(1) * (panel.opening.values(start, stop) == 0)
-
-
-def days_between(calendar: Calendar, start: int, stop: int) -> Floats | None:
-    """The place in the week, for days and hours. Only the trees use it."""
-    dates = calendar.dates(start, stop)
-    hours = dates.astype(np.int64) % 24 / 24 if calendar.step == "hour" else 0
-    return weekdays(dates) + hours + 0.0 if calendar.step in ("hour", "day") else None
+def with_days(known: Floats, calendar: Calendar, start: int) -> Floats:
+    """The circumstances and then, for days and hours, the place in the week. Only the trees use that."""
+    if calendar.step not in ("hour", "day"):
+        return known
+    dates = calendar.dates(start, start + known.shape[2])
+    days = weekdays(dates) + (dates.astype(np.int64) % 24 / 24 if calendar.step == "hour" else 0)
+    return np.concatenate([known, np.broadcast_to(days, known[:1].shape)], dtype=np.float32)

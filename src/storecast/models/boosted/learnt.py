@@ -9,9 +9,10 @@ from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
 from storecast.models.base import Learnt
+from storecast.models.baseline.circumstances import circumstances_ahead
 from storecast.models.baseline.factors import Factors
 from storecast.models.boosted.corrector import Corrector
-from storecast.models.boosted.features import NOISE, REACH, circumstances, days_between, shut_between
+from storecast.models.boosted.features import NOISE, with_days
 from storecast.models.unscaling import ScaledNormal
 
 BLOCK_ROWS = 20_000
@@ -29,18 +30,12 @@ class LearntBoosted(Learnt):
 
     def predict(self, panel: Panel) -> ScaledNormal:
         frame, ahead = self.factors.frame, self.factors.ahead(panel)
-        start, stop, horizon = frame.periods, frame.periods + frame.horizon, frame.horizon
-        days = days_between(panel.calendar, start, stop)
-        shut = shut_between(panel, start - REACH, stop + REACH) if self.with_opening else None
+        horizon = frame.horizon
 
         def correct(block: slice) -> Floats:
-            calendar, columns = (
-                self.factors.calendar[block],
-                frame.effects.columns(panel, block, start - REACH, stop + REACH),
-            )
-            lift = np.log(ahead[block]) - calendar.sum(axis=1, dtype=np.float64)
-            known = circumstances(calendar, lift, columns, None if shut is None else shut[block], days)
-            steps = np.tile(np.arange(1, horizon + 1, dtype=np.float32), len(lift))
+            known = circumstances_ahead(self.factors, panel, block, ahead[block], self.with_opening)
+            known = with_days(known, panel.calendar, frame.periods)
+            steps = np.tile(np.arange(1, horizon + 1, dtype=np.float32), known.shape[1])
             rows = np.column_stack(
                 [steps, np.repeat(self.state[block], horizon, axis=0), known.reshape(len(known), -1).T]
             )

@@ -1,10 +1,11 @@
 """The settings of the boosted model."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import Field
 
 from storecast.core.panel import Panel
+from storecast.core.settings import Search
 from storecast.models.base import Model
 from storecast.models.boosted.learnt import LearntBoosted
 
@@ -15,11 +16,13 @@ if TYPE_CHECKING:
 class Boosted(Model):
     """LightGBM over all series and all steps, correcting a base of level, pooled season, holidays and influencers."""
 
-    trees: int | None = Field(
+    trees: Annotated[int | None, Search(choices=(None, 0, 50, 200, 600))] = Field(
         default=None, ge=0, le=5000, description="By default up to 350, by how many dates and values there are."
     )
-    leaves: int = Field(default=48, ge=2, le=1024, description="Of each tree.")
-    learning_rate: float = Field(default=0.07, gt=0, le=1, description="The share of each tree that is taken.")
+    leaves: Annotated[int, Search(8, 128, log=True)] = Field(default=48, ge=2, le=1024, description="Of each tree.")
+    learning_rate: Annotated[float, Search(0.01, 0.3, log=True)] = Field(
+        default=0.07, gt=0, le=1, description="The share of each tree that is taken."
+    )
     rows: int = Field(default=50_000, ge=100, le=5_000_000, description="The most past forecasts to learn from.")
     takes_gaps: ClassVar[bool] = True
 

@@ -9,10 +9,11 @@ from storecast.core.arrays import Floats, divide
 from storecast.core.distributions import SHOCKS, Dependence, standardised_shocks
 from storecast.core.threads import one_blas_thread
 from storecast.core.trees import lightgbm
+from storecast.models.baseline.circumstances import circumstances_past
 from storecast.models.baseline.factors import Factors
 from storecast.models.baseline.fitting import Baseline, History
 from storecast.models.boosted.corrector import MOST_LOG, Corrector, rounded
-from storecast.models.boosted.features import AHEAD, NOISE, REACH, circumstances, days_between, shut_between, states
+from storecast.models.boosted.features import AHEAD, NOISE, states, with_days
 from storecast.models.boosted.learnt import LEAST_NOISE, LearntBoosted
 
 if TYPE_CHECKING:
@@ -63,15 +64,7 @@ def _examples(baseline: Baseline, most: int) -> Examples:
     history, periods = baseline.history(chosen), panel.periods
     exposure, known = history.exposure, ~np.isnan(history.y)
     level, state = states(history.y, exposure, history.lift, history.columns, panel.calendar)
-    margins = (0, 0), (REACH, REACH)
-    shut = shut_between(panel.take(chosen), 0, periods)
-    reported = (known | panel.closed[chosen])[:, None]  # a row with no sales says no more than one that is absent
-    columns = np.pad((history.columns - frame.effects.typical[chosen, :, None]) * reported, ((0, 0), *margins))
-    columns += frame.effects.typical[chosen, :, None]
-    days = days_between(panel.calendar, 0, periods)
-    cells = circumstances(
-        history.calendar, history.lift, columns, None if shut is None else np.pad(shut, margins), days
-    )
+    cells = with_days(circumstances_past(baseline, history, chosen), panel.calendar, 0)
 
     series, period = np.nonzero(known)
     age = (periods - period) / max(YEARS_REMEMBERED * panel.calendar.periods_a_year, 30)

@@ -1,10 +1,11 @@
 """The settings of the decomposition."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from storecast.core.panel import Panel
+from storecast.core.settings import Search
 from storecast.models.base import Model
 from storecast.models.contest import LearntContest, hold_contest
 
@@ -12,7 +13,10 @@ from storecast.models.contest import LearntContest, hold_contest
 class Decomposition(Model):
     """A trend, influencers, cycles and an autoregressive fluctuation, which add up."""
 
-    trend: Literal["level", "line", "last", "influencers", "line+influencers", "piecewise"] | None = Field(
+    trend: Annotated[
+        Literal["level", "line", "last", "influencers", "line+influencers", "piecewise"] | None,
+        Search(choices=(None, "level", "line", "last", "influencers", "line+influencers", "piecewise")),
+    ] = Field(
         default=None,
         description="level, line, last, influencers, line+influencers or piecewise. By default, the contest's winner.",
     )

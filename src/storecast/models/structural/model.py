@@ -1,10 +1,11 @@
 """The settings of the structural model."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from storecast.core.panel import Panel
+from storecast.core.settings import Search
 from storecast.models.base import Model
 from storecast.models.structural.learnt import LearntStructural
 
@@ -12,13 +13,13 @@ from storecast.models.structural.learnt import LearntStructural
 class Structural(Model):
     """Trend with change points, seasons, holidays and influencers, by variational Bayesian inference."""
 
-    changepoints: int = Field(
+    changepoints: Annotated[int, Search(0, 40)] = Field(
         default=15, ge=0, le=100, description="Dates, evenly spread over the history, at which the trend may bend."
     )
-    harmonics: int | None = Field(
+    harmonics: Annotated[int | None, Search(choices=(None, 2, 4, 6, 10, 20))] = Field(
         default=None, ge=0, le=100, description="Fourier pairs in the yearly season. By default, what suits the step."
     )
-    damping: float = Field(
+    damping: Annotated[float, Search(0.05, 1.0)] = Field(
         default=0.6, gt=0, le=1, description="The share of the trend's slope that is left after a year."
     )
     plain: bool = Field(

@@ -1,0 +1,58 @@
+"""A large panel's factors, kept for the next updates: a week's sales hardly change the season of the weeks ahead."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from storecast.core.arrays import Ints, divide
+from storecast.core.panel import Panel
+from storecast.models.baseline.factors import Blend, Factors, Kept
+from storecast.models.baseline.fitting import Baseline, fit_baseline
+from storecast.models.frame import Frame
+
+LARGE = 2_000_000  # cells, under which fitting the factors anew takes no time to speak of
+SPARE = 0.25  # of a year: how long they are kept, and how far back a correction leaves them as they are
+
+
+def current_baseline(
+    panel: Panel, horizon: int, blend: Blend | None, kept: Kept | None
+) -> tuple[Baseline, Kept | None]:
+    """`kept` has a row for each series of the panel. One that is new or corrected is fitted anew, with its group."""
+    year = panel.calendar.year_lag
+    # The newest sales must not be those that give the horizon its season.
+    spare = min(int(SPARE * year), (year - horizon) // 2)
+    if kept and blend and panel.unchanged is not None and panel.periods + horizon <= kept.calendar.shape[2]:
+        groups, stale = panel.labels.grouped(panel.grouping or ())[1], panel.unchanged < max(kept.periods - spare, 1)
+        rows, frame = np.flatnonzero(np.isin(groups, groups[stale])), Frame.of(panel, horizon)
+        if frame.effects.kinds == kept.effects and 2 * len(rows) < len(panel):
+            part = (
+                _keep(fit_baseline(panel.take(rows), kept.calendar.shape[2] - panel.periods, blend))
+                if len(rows)
+                else None
+            )
+            if not part or part.effects == kept.effects:
+                kept = _patched(kept, rows, part) if part else kept
+                return _restored(panel, frame, blend, kept), kept
+    if panel.sales.size < LARGE or spare < 1:
+        return fit_baseline(panel, horizon, blend), None
+    longer = fit_baseline(panel, horizon + spare, blend)
+    kept = _keep(longer)
+    return _restored(panel, replace(longer.factors.frame, horizon=horizon), longer.factors.blend, kept), kept
+
+
+def _keep(baseline: Baseline) -> Kept:
+    factors, frame = baseline.factors, baseline.factors.frame
+    offset, lifts = factors.offset * frame.scale.size, factors.lifts * frame.effects.gain
+    return Kept(frame.periods, frame.effects.kinds, offset, lifts, baseline.calendar.astype(np.float16))
+
+
+def _patched(kept: Kept, rows: Ints, part: Kept) -> Kept:
+    order = np.arange(len(kept.offset))
+    order[rows] = len(order) + np.arange(len(rows))
+    return kept.with_rows([kept, part]).take(order)
+
+
+def _restored(panel: Panel, frame: Frame, blend: Blend, kept: Kept) -> Baseline:
+    ahead = kept.calendar[..., panel.periods : panel.periods + frame.horizon].astype(np.float32)
+    factors = Factors(frame, blend, kept.offset / frame.scale.size, divide(kept.lifts, frame.effects.gain, 0), ahead)
+    return Baseline(panel, factors, kept.calendar)

@@ -1,0 +1,103 @@
+"""A search for settings as users hold it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from storecast.core.atomic import replacing
+from storecast.core.errors import InputError
+from storecast.core.notes import Note, counted
+from storecast.core.settings import Settings, written_value
+from storecast.evaluation.stability import Attempt, Score
+from storecast.results.tabular import Tabular
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TuningResult(Tabular):
+    """A row for each trial. Trial 0 is the present settings."""
+
+    model: Any  # with the settings to use from now on
+    present: dict[str, str]  # the searched settings, as they were
+    attempts: tuple[Attempt, ...]
+    winner: int  # of the search
+    check: tuple[Score, Score] | None  # of the present settings and the winner, on the dates that it did not see
+    checked_from: str
+    options: dict[str, Any]  # those of the run that a forecast takes too
+    notes: tuple[Note, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+    @property
+    def changed(self) -> bool:
+        return self.check is not None and self.check[1].beats(self.check[0])
+
+    def summary(self) -> list[str]:
+        present, winner = self.attempts[0], self.attempts[self.winner]
+        pruned = sum(attempt.pruned for attempt in self.attempts)
+        lines = [f"{self.model.name}: {counted(len(self.attempts) - 1, 'trial')}, of which {pruned} were cut short."]
+        if self.check is None:
+            return [
+                *lines,
+                f"None beat the present settings, which have a loss of {present.score.loss:.4f}. They stay.",
+            ]
+        before, after = (score.loss for score in self.check)
+        return [
+            *lines,
+            f"The winner is {' '.join(f'{name}={value}' for name, value in winner.changes.items())}.",
+            f"Its loss is {winner.score.loss:.4f}, and that of the present settings {present.score.loss:.4f}.",
+            f"After {self.checked_from}, which the search did not see, they have {after:.4f} and {before:.4f}.",
+            "The winner takes their place." if self.changed else "That is no clear gain, so the present settings stay.",
+        ]
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        chosen = self.winner if self.changed else 0
+        yield pl.DataFrame(
+            {"trial": number, "state": "chosen" if number == chosen else "pruned" if attempt.pruned else "done"}
+            | (self.present | attempt.changes)
+            | {"loss": attempt.score.loss, **attempt.score._asdict(), "seconds": attempt.seconds}
+            for number, attempt in enumerate(self.attempts)
+        )
+
+    def best_trials(self, count: int) -> pl.DataFrame:
+        """With the present settings among them. A pruned trial's score is of fewer cutoffs, so it is left out."""
+        table = self.to_polars().filter(pl.col("state") != "pruned").sort("loss", maintain_order=True)
+        return table.filter((pl.int_range(pl.len()) < count) | (pl.col("trial") == 0))
+
+    def write(self, path: str | Path) -> None:
+        """The settings, for --config, if the path ends in .toml, and otherwise the trials."""
+        if (path := Path(path)).suffix.lower() != ".toml":
+            return super().write(path)
+        import tomlkit
+
+        document = open_config(path)
+        for name, value in (self.options | {"model": self.model.name, "set": _assignments(self.model)}).items():
+            if isinstance(value, Path):
+                value = os.path.relpath(value.resolve(), path.resolve().parent)
+            key = next((key for key in document if key.replace("-", "_").lower() == name), name.replace("_", "-"))
+            if name == "model" and isinstance(listed := document.get(key), list):
+                value = [value, *(other for other in listed if other != value)]
+            document[key] = list(value) if isinstance(value, tuple) else value
+        with replacing(path) as scratch:
+            scratch.write_text(tomlkit.dumps(document), "utf-8")
+        return None
+
+
+def open_config(path: Path) -> Any:
+    """What the file holds already, comments too, to be kept."""
+    import tomlkit
+
+    try:
+        return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.", "Mend it, or write to another file.") from None
+
+
+def _assignments(model: Settings) -> list[str]:
+    fields = type(model).model_fields
+    own = {name: value for name, value in model if name != "cleaning" and value != fields[name].default}
+    return [f"{name}={written_value(value)}" for name, value in own.items()]
