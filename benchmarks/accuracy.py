@@ -12,7 +12,7 @@ def yardstick(track, *flags):
     """A row of figures for each task, from the command line on one thread."""
     scores = track.scratch / "scores.csv"
     track.run(
-        sys.executable, "-B", track.data / "yardstick.py", "--program", STORECAST, "--out", scores, *flags, threads=1
+        sys.executable, "-B", track.data / "yardstick.py", *flags, "--program", STORECAST, "--out", scores, threads=1
     )
     return pl.read_csv(scores)
 

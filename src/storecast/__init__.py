@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from storecast.cleaning.settings import Cleaning as Cleaning
     from storecast.core.errors import InputError as InputError
     from storecast.core.panel import Panel as Panel
+    from storecast.core.settings import Search as Search
     from storecast.models.base import Learnt as Learnt
     from storecast.models.base import Model as Model
     from storecast.models.base import Normal as Normal
@@ -40,6 +41,7 @@ _HOMES = {
     "read": "api.verbs",
     "InputError": "core.errors",
     "Panel": "core.panel",
+    "Search": "core.settings",
     "Learnt": "models.base",
     "Model": "models.base",
     "Normal": "models.base",

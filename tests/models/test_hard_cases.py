@@ -239,3 +239,11 @@ def test_a_season_of_one_month_comes_back_in_full():
     days = dates(800, "day", date(2022, 8, 24))
     sales = np.random.default_rng(0).poisson(50 * (days.dt.month() == 11).to_numpy())
     assert mean(frame(sales, "day", days[0]), 28).mean() == pytest.approx(50, rel=0.1)
+
+
+def test_a_few_sales_in_the_dead_of_the_off_season_are_not_blown_up():
+    season = np.where(np.arange(164) % 52 < 30, 5000.0, 0.5)
+    newcomer = np.r_[np.full(153, np.nan), 25, 50, 25]
+    result = sc.forecast(chain([newcomer, *(season * noise((8, 164)))[:, :156]]), 8)
+    assert result.mean[1, 1:] == pytest.approx(5000, rel=0.3)
+    assert 35 < result.mean[0].mean() < 400

@@ -1,9 +1,11 @@
 """Reports, in a real browser."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
-from made import ahead, chain, frame, noise, wave
+from made import ahead, chain, dates, frame, noise, wave
 from playwright.sync_api import expect, sync_playwright
 
 import storecast as sc
@@ -85,6 +87,18 @@ def test_a_forecast_opens_on_the_total_its_accuracy_and_the_series_to_look_at(op
     expect(page.locator("#page")).to_contain_text("<b>promo adds")
     expect(page.locator("#page .annotation-text", has_text="<b>promo")).to_be_visible()
     expect(page.locator("#page table").first).to_contain_text("1,000,000")
+
+
+def test_a_comparison_ranks_the_forecasts_and_leads_to_a_series(opened, sales):
+    last = sales.drop_nulls().filter(pl.col("date") > dates(160)[-9]).select("store", "dept", "date", "sales")
+    rivals = {name: last.with_columns(pl.col("sales") * factor) for name, factor in ((ODD, 1.1), ("plan", 0.7))}
+    page = opened(sc.compare(sales, rivals, by="dept"))
+    expect(page.locator("#overview table").first.locator("tbody tr").first).to_have_text(
+        re.compile(rf"{re.escape(ODD)}\s*10.0%\s*10.0%\s*100%\s*\+10.0%")
+    )
+    search(page, "ski s01")
+    expect(page.locator("#page h1")).to_have_text("store s01 / dept ski")
+    expect(page.locator("#page .legendtext")).to_have_text(["Sales", ODD, "plan"])
 
 
 def test_a_stores_page_has_each_departments_share(opened, sales):

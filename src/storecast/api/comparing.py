@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ def compare(actuals: Any, *forecasts: Any, **options: Any) -> ComparisonResult:
                 source.to_polars() if isinstance(source, Tabular) else source, name, panel, reading
             )
             rivals, notes = [*rivals, *found], notes + told
+        if len(named) == 1:  # a backtest's models need no file's name before theirs
+            rivals = [replace(each, name=each.name.removeprefix(f"{named[0][0]}: ")) for each in rivals]
         comparison = Comparison.of(panel, rivals)
     return ComparisonResult(comparison, by, notes + comparison.notes)
 

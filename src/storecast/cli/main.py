@@ -191,7 +191,7 @@ def tune(
     result = tuning.tune(files, out=None if out == "-" else out, **given)
     if out or not sys.stdout.isatty():
         print(inert("\n".join(result.summary())), file=sys.stderr)
-    deliver(result, out, written=out != "-")
+    deliver(result, out, written=True)
 
 
 @app.command

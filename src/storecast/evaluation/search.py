@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import optuna
@@ -38,8 +39,7 @@ def search(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         storage = JournalStorage(JournalFileBackend(str(journal), _Unlocked())) if journal else None
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=1)
-        study = optuna.create_study(storage=storage, study_name=name, pruner=pruner, load_if_exists=True)
+        study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
         for interrupted in study.get_trials(states=[TrialState.RUNNING]):
             study.tell(interrupted.number, state=TrialState.FAIL)
         resumed = len(study.get_trials(states=DONE))
@@ -82,15 +82,22 @@ def _run(
         else:
             return
         start, pruned = time.perf_counter(), False
+        rivals = [each.intermediate_values for each in done if each.state == TrialState.COMPLETE]
         for step, score in enumerate(scores(_written(trial.params))):
             trial.report(score.loss, step)
-            if pruned := trial.should_prune() and step + 1 < study.user_attrs["cutoffs"]:
+            if pruned := _lags(score.loss, step, rivals):
                 break
-        if not count:
-            study.set_user_attr("cutoffs", step + 1)
         trial.set_user_attr("figures", [*score, time.perf_counter() - start])
         study.tell(trial, *((None, TrialState.PRUNED) if pruned else (score.loss, TrialState.COMPLETE)))
         yield
+
+
+def _lags(loss: float, step: int, rivals: list[dict[int, float]]) -> bool:
+    """Whether a trial is behind the median of the finished ones, with cutoffs still to go. The first has no swing.
+
+    Optuna's pruners judge a trial by its best step, which suits epochs, and not cutoffs that differ in difficulty.
+    """
+    return len(rivals) >= 3 and 0 < step < len(rivals[0]) - 1 and loss > median(each[step] for each in rivals)
 
 
 def _distribution(searched: Search) -> BaseDistribution:

@@ -10,6 +10,7 @@ from storecast.models.base import Learnt, Normal
 from storecast.models.triage import FEWEST_PERIODS, UNKNOWN_SPREAD
 
 MOST_MEMBERS = 30
+MOST_RISE = 10  # on average over the horizon: a few sales in the dead of the off season say little of the peak
 UNKNOWN_LEVEL = 0.4  # the least doubt, in logs, about the level of a series that has sold nothing
 
 
@@ -41,6 +42,7 @@ def follow_like(panel: Panel, modelled: Mask, learnt: Learnt, new: Mask, flat: N
         unsold, places = (~np.isnan(panel.sales[rows])).sum(axis=1) == 0, (np.cumsum(~modelled) - 1)[rows]
         # The flat forecast's level, which a keying error does not move, out of the season in which it was seen.
         season = known_mean(np.where(np.isnan(recent[rows]), np.nan, past))
+        season = np.maximum(season, ahead.mean() / MOST_RISE)
         level = np.where(unsold, likely[rows], divide(flat.mean[places, 0], season))
         share = np.where(
             unsold[:, None], np.expm1(doubt), divide(flat.spread[places], flat.mean[places], UNKNOWN_SPREAD)

@@ -65,7 +65,12 @@ class TuningResult(Tabular):
 
     def best_trials(self, count: int) -> pl.DataFrame:
         """With the present settings among them. A pruned trial's score is of fewer cutoffs, so it is left out."""
-        table = self.to_polars().filter(pl.col("state") != "pruned").sort("loss", maintain_order=True)
+        table = (
+            self.to_polars()
+            .filter(pl.col("state") != "pruned")
+            .drop("wql", "seconds")
+            .sort("loss", maintain_order=True)
+        )
         return table.filter((pl.int_range(pl.len()) < count) | (pl.col("trial") == 0))
 
     def write(self, path: str | Path) -> None:
@@ -81,7 +86,7 @@ class TuningResult(Tabular):
             key = next((key for key in document if key.replace("-", "_").lower() == name), name.replace("_", "-"))
             if name == "model" and isinstance(listed := document.get(key), list):
                 value = [value, *(other for other in listed if other != value)]
-            document[key] = list(value) if isinstance(value, tuple) else value
+            document[key] = (value[0] if len(value) == 1 else list(value)) if isinstance(value, tuple) else value
         with replacing(path) as scratch:
             scratch.write_text(tomlkit.dumps(document), "utf-8")
         return None
