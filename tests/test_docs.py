@@ -22,6 +22,9 @@ BLOCKS = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
         "docs/totals.md",
         "docs/explaining.md",
         "docs/reports.md",
+        "docs/comparing.md",
+        "docs/tuning.md",
+        "docs/networks.md",
     ],
 )
 def test_the_examples_of_a_page_run(page, tmp_path):
