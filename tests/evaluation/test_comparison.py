@@ -71,12 +71,12 @@ def test_a_forecast_by_day_is_summed_to_whole_weeks():
 
 def test_its_own_forecasts_and_backtests_are_read_with_their_totals_left_out(tmp_path):
     sales = chain(100 * noise((3, 60)))
-    sc.forecast(sales, 4, "theta", cutoff=dates(60)[55], totals="all").write(tmp_path / "ours.csv")
+    sc.forecast(sales, 4, "theta", cutoff=dates(60)[55], totals="all").write(tmp_path / "ours.xlsx")
     backtest = sc.backtest(sales, ["theta", "seasonal-naive"], 4, windows=1)
     both = scores(backtest.predictions, sales=sales)
     assert both["forecast"].to_list() == ["seasonal-naive", "theta"]
     assert both["bias"].to_list() == pytest.approx(backtest.to_polars()["bias"].reverse().to_list())
-    assert scores(tmp_path / "ours.csv", sales=sales)["wape"][0] == pytest.approx(both["wape"][1])
+    assert scores(tmp_path / "ours.xlsx", sales=sales)["wape"][0] == pytest.approx(both["wape"][1])
 
 
 def test_one_series_and_a_column_for_each_series_need_no_keys():

@@ -28,8 +28,8 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]  # in order 
 NOT_TABLES = {b"%PDF": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"<": "a web page or XML"}
 
 
-def load(source: Any, log: Log, is_wanted: Callable[[Table], bool] = bool) -> Table:
-    """`is_wanted` tells the sheet that is meant from the others of a workbook."""
+def load(source: Any, log: Log, is_wanted: Callable[[Table], int] = bool) -> Table:
+    """`is_wanted` tells the sheet that is meant from the others of a workbook, by ranking it highest."""
     tables = []
     for each in _expanded(source):
         table = _file(each, log, is_wanted) if isinstance(each, Path) else read_frame(each)
@@ -62,7 +62,7 @@ def _expanded(source: Any) -> list[Any]:
     return files
 
 
-def _file(path: Path, log: Log, is_wanted: Callable[[Table], bool]) -> Table:
+def _file(path: Path, log: Log, is_wanted: Callable[[Table], int]) -> Table:
     name = "the standard input" if str(path) == "-" else path.name
     try:
         if path.is_file():
@@ -80,7 +80,7 @@ def _file(path: Path, log: Log, is_wanted: Callable[[Table], bool]) -> Table:
         raise InputError(f"{name} cannot be read ({reason}).", 'Export it again, or look for a stray ".') from None
 
 
-def _content(source: Path | bytes, name: str, log: Log, is_wanted: Callable[[Table], bool]) -> Table:
+def _content(source: Path | bytes, name: str, log: Log, is_wanted: Callable[[Table], int]) -> Table:
     """A file is known by what it holds, whatever its name."""
     if _bytes(source, 2) == b"\x1f\x8b":
         with gzip.open(_opened(source)) as stream:

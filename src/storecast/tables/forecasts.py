@@ -47,7 +47,7 @@ class Rival:
 def read_rivals(source: Any, name: str, actual: Panel, options: ReadOptions) -> tuple[list[Rival], tuple[Note, ...]]:
     """A file holds one forecast, or one for each value of its column `model`."""
     log = beside(options)
-    table = fill_down(load(source, log, has_dates), log)
+    table = fill_down(load(source, log, lambda sheet: has_dates(sheet) * (1 + bool(sheet.find("forecast")))), log)
     if wide := date_columns(table):
         table = from_date_columns(table, wide, log)
     if actual.labels.keys and actual.labels.keys[-1].name == SERIES and not table.find(SERIES):

@@ -12,7 +12,7 @@ from storecast.tables.log import Log
 from storecast.tables.table import Origin, Table
 
 
-def read_workbook(data: bytes, name: str, log: Log, is_wanted: Callable[[Table], bool]) -> Table:
+def read_workbook(data: bytes, name: str, log: Log, is_wanted: Callable[[Table], int]) -> Table:
     try:
         book = fastexcel.read_excel(data)
         if wanted := log.options.sheet:
@@ -27,7 +27,9 @@ def read_workbook(data: bytes, name: str, log: Log, is_wanted: Callable[[Table],
         raise InputError(f"{name} cannot be read ({reason}).", "Save it again as .xlsx, with no password.") from None
     if not tables:
         raise NoRows(name)
-    tables = {sheet: table for sheet, table in tables.items() if len(tables) == 1 or is_wanted(table)} or tables
+    if len(tables) > 1:
+        merits = {sheet: is_wanted(table) for sheet, table in tables.items()}
+        tables = {sheet: table for sheet, table in tables.items() if merits[sheet] == max(merits.values())}
     if len(tables) > 1:
         raise InputError(
             f"{name} has {len(tables)} sheets that could be the one: {', '.join(tables)}.",
