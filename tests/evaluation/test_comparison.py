@@ -115,3 +115,56 @@ def test_the_command_gives_the_table_that_python_does(tmp_path, monkeypatch):
     assert main([*command, "scores.parquet"]) == 0
     assert_same(pl.read_parquet("scores.parquet"), scores("model.csv", "managers.csv", by="region"))
     assert main([*command, "managers.csv"]) == 2
+
+
+DAYS = chain(np.full((2, 92), 10), "day", date(2023, 10, 1))
+
+
+@pytest.mark.parametrize("value", [None, -999])
+def test_days_that_a_forecast_lacks_are_gaps_in_its_sums_and_not_zeros(value):
+    holed = DAYS.with_columns(sales=pl.when(pl.col("date").dt.month() == 11).then(value).otherwise("sales"))
+    for forecast in (holed, holed.drop_nulls()):
+        result = sc.compare(DAYS, forecast, step="month")
+        assert result.to_polars()["wape"][0] == 0
+        assert "partial" in kinds(result)
+
+
+def test_a_store_that_is_shut_on_sundays_is_scored_beside_one_that_is_not():
+    shut = (pl.col("store") == "s01") & (pl.col("date").dt.weekday() == 7)
+    sales = DAYS.with_columns(pl.col("sales") * ~shut)
+    assert scores(DAYS.filter(~shut), sales=sales, step="week").select("series", "wape").row(0) == (2, 0)
+
+
+@pytest.mark.parametrize("months", [1, 2])
+def test_a_forecast_of_a_month_or_two_is_not_taken_for_one_of_days(months):
+    with pytest.raises(sc.InputError, match="--step"):
+        sc.compare(DAYS, plan(np.full((2, months), 310), "month", date(2023, 10, 1)))
+
+
+def test_weeks_that_start_on_sunday_can_be_declared_so():
+    sales = frame([1, 2, 3, 4, 5])
+    assert (
+        scores(sales.with_columns(pl.col("date").dt.offset_by("-1d")), sales=sales, week_dates="start")["wape"][0] == 0
+    )
+
+
+def test_a_forecast_with_a_further_key_is_refused_though_its_values_are_equal():
+    with pytest.raises(sc.InputError, match="dept tells apart"):
+        sc.compare(SALES, pl.concat(MODEL.with_columns(dept=pl.lit(name)) for name in ("ski", "surf")))
+
+
+def test_a_forecast_that_where_cannot_filter_is_told_of():
+    assert "not_filtered" in kinds(sc.compare(SALES, frame([1, 1, 1]), where="store=s01"))
+
+
+def test_either_file_may_have_a_column_for_each_series():
+    wide = SALES.pivot("store", index="date", values="sales")
+    assert scores(wide).select("series", "wape").row(0) == (3, 0)
+    assert scores(SALES.drop("region"), sales=wide).select("series", "wape").row(0) == (3, 0)
+
+
+@pytest.mark.parametrize("key", ["forecast", "model", "level"])
+def test_a_key_may_have_the_name_of_one_of_storecasts_columns(key):
+    sales = chain([[10] * 9, [20] * 9]).rename({"store": key})
+    ours = sc.forecast(sales, 2, "theta", cutoff=dates(9)[6], keys=key)
+    assert scores(ours, sales=sales, keys=key).select("series", "wape").row(0) == (2, 0)

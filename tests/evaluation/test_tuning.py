@@ -148,3 +148,18 @@ def test_what_cannot_be_tuned_is_refused_with_nothing_spoilt(options, message, t
     with pytest.raises(sc.InputError, match=message):
         sc.tune(STEADY, **{"model": "theta", "horizon": 4} | options)
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_settings_in_the_file_that_is_written_are_the_ones_to_beat(tmp_path):
+    (tmp_path / "ours.toml").write_text('model = "theta"\nset = ["drift=0.9"]\n')
+    assert trials(sc.tune(STEADY, "theta", "ours.toml", horizon=4, trials=1))["drift"][0] == "0.9"
+
+
+def test_a_backtests_config_is_tuned_in_place(tmp_path):
+    STEADY.write_csv("sales.csv")
+    (tmp_path / "ours.toml").write_text('model = ["theta", "structural"]\nset = "changepoints=3"\nno-clean = true\n')
+    assert main(["tune", "sales.csv", "--horizon=4", "--trials=1", "--config=ours.toml", "--out=ours.toml"]) == 0
+    written = tomllib.loads((tmp_path / "ours.toml").read_text())
+    assert (written["model"], written["set"][-1]) == (["theta", "structural"], "changepoints=3")
+    assert written.keys() == {"model", "set", "no-clean", "horizon"}
+    assert main(["forecast", "sales.csv", "--config=ours.toml", "--out=out.csv"]) == 0

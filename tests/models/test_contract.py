@@ -26,11 +26,14 @@ def model(request):
 
 @pytest.fixture(params=list(MODELS), scope="module")
 def small(request):
-    """With the networks at a tiny size, for what holds whatever their weights."""
+    """With the slow ones at a tiny size, for what holds however little they learn."""
     if request.param == "chronos":
         return sc.models.Chronos(checkpoint=request.getfixturevalue("tiny_chronos"))
     kind = model_class(request.param)
-    return kind(cells=4, context=8, epochs=1) if "epochs" in kind.model_fields else kind()
+    tiny = {"cells": 4, "context": 8, "epochs": 1} if "epochs" in kind.model_fields else {}
+    return kind(
+        **tiny | {"structural-mcmc": {"draws": 50, "chains": 2}, "arima": {"order": "0,1,1"}}.get(request.param, {})
+    )
 
 
 def stores(count=5, periods=130, seed=0, lift=0.4):

@@ -91,6 +91,14 @@ def test_slow_movers_get_whole_counts_and_their_mean():
     assert np.median(result.quantiles([0.1, 0.9]), axis=(0, 1)).tolist() == [0, 2]
 
 
+@pytest.mark.parametrize("model", ["deepar", "lstm"])
+def test_rare_large_orders_are_forecast_near_their_mean(model):
+    rng = np.random.default_rng(1)
+    draws = [(rng.random(156) < 0.06) * rng.integers(200, 900, 156) for _ in range(12)]
+    ratios = [sc.forecast(frame(each), 16, model).mean.mean() / each.mean() for each in draws if each[-52:].any()]
+    assert 0.4 < min(ratios) < max(ratios) < 2.5
+
+
 @pytest.mark.parametrize("model", ["deepar", "chronos"])
 def test_a_plan_moves_the_forecast(model, request):
     model = request.getfixturevalue("real_chronos") if model == "chronos" else model

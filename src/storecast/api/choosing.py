@@ -45,3 +45,8 @@ def changed(model: S, changes: dict[str, Any]) -> S:
     fields = type(model).model_fields
     values = {name: fields[name].default if value == DEFAULT_WORD else value for name, value in changes.items()}
     return type(model)(**dict(model) | values)
+
+
+def choose_first(wanted: Any, run: FitOptions) -> Model:
+    """One storecast.toml may list the models to backtest, with their settings. Other verbs take the first."""
+    return next(iter(choose_models(wanted if isinstance(wanted, list) else [wanted], run).values()))

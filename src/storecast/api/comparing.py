@@ -10,6 +10,7 @@ from storecast.api.inputs import panel_of, split_options
 from storecast.api.options import CompareOptions
 from storecast.core.errors import InputError
 from storecast.core.threads import limit_threads
+from storecast.evaluation.backtest import AHEAD
 from storecast.evaluation.comparison import Comparison
 from storecast.results.comparison import ComparisonResult
 from storecast.results.tabular import Tabular
@@ -26,7 +27,8 @@ def compare(actuals: Any, *forecasts: Any, **options: Any) -> ComparisonResult:
         unused = ("future", "events", "disruptions")
         reading = type(reading)(**{name: value for name, value in reading.given().items() if name not in unused})
         panel = panel_of(actuals, reading, None)
-        by = tuple(dict.fromkeys(panel.labels[name].name for name in run.by or ()))
+        labelled = [label.name for label in panel.labels.columns]  # `ahead` is a backtest's, in a shared config
+        by = tuple(dict.fromkeys(panel.labels[name].name for name in run.by or () if name != AHEAD or name in labelled))
         rivals: list[Rival] = []
         notes = tuple(note for note in panel.notes if note.kind not in ("unused", "ended_earlier"))
         for name, source in named:

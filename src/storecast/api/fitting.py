@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from storecast.api.choosing import choose_models
+from storecast.api.choosing import choose_first
 from storecast.api.inputs import in_scope, panel_of
 from storecast.api.options import (
     OneFitOptions,
@@ -31,7 +31,7 @@ def fitted_model(
         if model or run.set or not run.clean or run.cleaning().given():
             raise InputError("a saved model brings its own settings.", "Leave out either --load or those options.")
         return _resume(run.load, sales, reading, cutoff, run)
-    (chosen,) = choose_models([model or DEFAULT], run).values()
+    chosen = choose_first(model or DEFAULT, run)
     panel = in_scope(panel_of(sales, reading, cutoff), run)
     # A misspelt label fails before the long work.
     panel.labels.matching(series or {})

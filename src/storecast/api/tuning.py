@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from storecast import __version__
-from storecast.api.choosing import changed, choose_models
-from storecast.api.config import PATHS
+from storecast.api.choosing import changed, choose_first
+from storecast.api.config import PATHS, read_config
 from storecast.api.inputs import in_scope, panel_of, split_options
 from storecast.api.options import ForecastOptions, TuneOptions
 from storecast.core.atomic import check_destination
@@ -39,9 +39,10 @@ def tune(sales: Any, model: Any = None, out: str | Path | None = None, **options
 
     run, reading = split_options(TuneOptions, options | {"model": model if isinstance(model, str) else None})
     deadline = time.monotonic() + 60 * (run.minutes or np.inf)
-    (present,) = choose_models([model or run.model], run).values()
+    present = choose_first(model or run.model, run)
     if not isinstance(present, Model):
         raise InputError(f"{type(present).__name__} has no settings to tune.", "Make it a subclass of storecast.Model.")
+    present = present if run.set is not None or not isinstance(model or "", str) else _as_saved(present, out)
     ranges, journal = (
         _ranges(present, run),
         _journal(out and Path(out), run, paths_in(sales, reading.future, reading.events, reading.disruptions)),
@@ -89,6 +90,15 @@ def tune(sales: Any, model: Any = None, out: str | Path | None = None, **options
     return result
 
 
+def _as_saved(model: Model, out: str | Path | None) -> Model:
+    """With the settings that the file to be written holds for it, which are then the ones to beat."""
+    if not out or Path(out).suffix.lower() != ".toml" or not Path(out).is_file():
+        return model
+    saved = TuneOptions(**read_config(out, ["model", "set"]))
+    settings = dict(assignment.split("=", 1) for assignment in saved.set or () if saved.model == model.name)
+    return changed(model, {name: value for name, value in settings.items() if name in type(model).model_fields})
+
+
 def _ranges(model: Model, run: TuneOptions) -> dict[str, Search]:
     if not (ranges := model.searched()):
         raise InputError(f"{model.name} has no setting to tune.", "`storecast models` shows which have.")
@@ -134,4 +144,5 @@ def _for_forecasts(run: TuneOptions, reading: ReadOptions) -> dict[str, Any]:
     own = {name: value for name, value in run.given().items() if name in ForecastOptions.model_fields}
     given = {name: value for name, value in (reading.given() | own).items() if name not in ("threads", "set", "model")}
     files = {name: Path(value) for name, value in given.items() if name in PATHS and isinstance(value, str | Path)}
+    files = {name: path for name, path in files.items() if path.is_file() or path.is_dir()}  # and not a pipe
     return dict(sorted(({name: value for name, value in given.items() if name not in PATHS} | files).items()))

@@ -86,8 +86,20 @@ def explain(
     out: Out = None,
     report: Report = None,
     table: Annotated[
-        Literal["components", "impacts", "sentences", "outliers", "leaderboard"] | None,
-        Parameter(group=_RUN, help="The table to give. By default the components, or in a workbook all of them."),
+        Literal[
+            "components",
+            "impacts",
+            "sentences",
+            "effects",
+            "outliers",
+            "leaderboard",
+            "changepoints",
+            "trend",
+            "amplitudes",
+            "elbo",
+        ]
+        | None,
+        Parameter(group=_RUN, help="The table to give. By default the components, or in a workbook the main ones."),
     ] = None,
     config: Config = None,
     options: Annotated[ExplainOptions | None, Parameter(name="*", group=_RUN)] = None,
@@ -104,6 +116,8 @@ def explain(
         print(inert("\n".join(result.summary())), file=sys.stderr)
     if table == "leaderboard" and next(result.leaderboard.blocks()).is_empty():
         say("note", "this model holds no contest, as --model explainable does")
+    if table in ("changepoints", "trend", "amplitudes", "elbo") and next(result.elbo.blocks()).is_empty():
+        say("note", "this table is of the structural model, as --model auto, structural and structural-mcmc have it")
     deliver(result, out, report, table and getattr(result, table))
 
 

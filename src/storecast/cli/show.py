@@ -33,7 +33,19 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 40
 LARGEST = 10
-SHARES = ("change", "error", "wape", "local_wape", "bias", "share_won")
+SHARES = (
+    "change",
+    "effect",
+    "low",
+    "high",
+    "growth_rate",
+    "amplitude",
+    "error",
+    "wape",
+    "local_wape",
+    "bias",
+    "share_won",
+)
 SHOWN_METRICS = ("wape", "median_wape", "wql", "coverage", "bias")
 
 

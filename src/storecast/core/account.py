@@ -1,11 +1,13 @@
 """A model's own account of some series: what each of its parts adds to the sales."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, Mask, divide
+from storecast.core.workings import Workings
 
 TREND, HOLIDAYS, FLUCTUATION, OTHER, RESIDUAL = "trend", "holidays", "fluctuation", "other", "residual"
 CALENDAR_CYCLES = ("day", "week", "month", "quarter", "year")
@@ -21,6 +23,10 @@ class Gain:
     flag: bool
     share: Floats  # (series,)
     doubt: Floats  # (series,): its standard deviation
+
+    @property
+    def name(self) -> str:
+        return self.influencer if self.category is None else f"{self.influencer}={self.category}"
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Account:
     gains: tuple[Gain, ...] = ()
     methods: Sequence[str] = ()  # a sentence for each series
     leaderboards: Sequence[tuple[Entry, ...]] = ()  # likewise
+    workings: Sequence[Callable[[], Workings] | None] = ()  # likewise, made on demand
 
 
 def component_name(influencer: str) -> str:
@@ -68,7 +75,7 @@ def gathered(count: int, accounts: Iterable[tuple[Ints | Mask, Account]]) -> Acc
     parts: dict[str, Floats] = {}
     alone: dict[str, Floats] = {}
     gains: dict[tuple[str, str | None], Gain] = {}
-    methods, boards = [""] * count, [tuple[Entry, ...]()] * count
+    methods, boards, workings = [""] * count, [tuple[Entry, ...]()] * count, list[Any]([None] * count)
     for rows, account in accounts:
         for name, part in account.parts.items():
             parts.setdefault(name, np.zeros((count, part.shape[1])))[rows] = part
@@ -77,8 +84,11 @@ def gathered(count: int, accounts: Iterable[tuple[Ints | Mask, Account]]) -> Acc
             empty = Gain(gain.influencer, gain.category, gain.flag, np.zeros(count), np.zeros(count))
             whole = gains.setdefault((gain.influencer, gain.category), empty)
             whole.share[rows], whole.doubt[rows] = gain.share, gain.doubt
-        for row, method in zip(np.arange(count)[rows].tolist(), account.methods, strict=False):
-            methods[row] = method
-        for row, board in zip(np.arange(count)[rows].tolist(), account.leaderboards, strict=False):
-            boards[row] = board
-    return Account(parts, alone, tuple(gains.values()), methods, boards)
+        for whole_list, own in (
+            (methods, account.methods),
+            (boards, account.leaderboards),
+            (workings, account.workings),
+        ):
+            for row, each in zip(np.arange(count)[rows].tolist(), own, strict=False):
+                cast(list[Any], whole_list)[row] = each
+    return Account(parts, alone, tuple(gains.values()), methods, boards, workings)

@@ -1,12 +1,17 @@
 """The libraries that only some features need."""
 
+import warnings
+from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 from storecast.core.errors import InputError
 
 EXTRAS = {
     "deep": ("torch", "safetensors"),
     "pretrained": ("torch", "chronos"),
+    "baselines": ("statsmodels", "arch", "arviz"),
     "tune": ("optuna", "tomlkit"),
 }
 
@@ -17,3 +22,10 @@ def require(extra: str, feature: str) -> None:
             f"{feature} needs {' and '.join(missing)}, which the core does not install.",
             f"In storecast's folder, run: pip install '.[{extra}]'",
         )
+
+
+@cache
+def arviz() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # of a version that the extra does not take
+        return import_module("arviz")

@@ -16,19 +16,36 @@ def merge(older: Panel, newer: Panel) -> Panel:
     """Every series and period of either panel, from `newer` where that has a value."""
     offset = _offset(older, newer)
     start, stop = min(offset, 0), max(older.periods, offset + newer.periods)
-    identities = sorted({*older.labels.identities(), *newer.labels.identities()})
-    old_rows, new_rows = (_rows_of(identities, panel.labels) for panel in (older, newer))
+    old_rows: Ints
+    new_rows: Ints
+    if _same_series(older.labels, newer.labels):
+        old_rows = new_rows = np.arange(len(older))
+    else:
+        identities = sorted({*older.labels.identities(), *newer.labels.identities()})
+        old_rows, new_rows = (_rows_of(identities, panel.labels) for panel in (older, newer))
+    count = len(old_rows)
 
-    sales = np.full((len(identities), stop - start), np.nan)
-    closed = np.zeros(sales.shape, bool)
-    for panel, rows, first in ((older, old_rows, -start), (newer, new_rows, offset - start)):
-        cells = np.s_[rows >= 0, first : first + panel.periods]
-        their_sales, their_closed = panel.sales[rows[rows >= 0]], panel.closed[rows[rows >= 0]]
-        given = ~np.isnan(their_sales) | their_closed
-        sales[cells] = np.where(given, their_sales, sales[cells])
-        closed[cells] = np.where(given, their_closed, closed[cells])
+    sales, closed = np.empty((count, stop - start)), np.zeros((count, stop - start), bool)
+    sales[:, :-start] = sales[:, older.periods - start :] = sales[old_rows < 0] = np.nan
+    every = np.array_equal(old_rows, np.arange(len(older)))
+    cells = np.s_[slice(None) if every else np.argsort(old_rows)[count - len(older) :], -start : older.periods - start]
+    sales[cells], closed[cells] = older.sales, older.closed
+    cells = np.s_[np.argsort(new_rows)[count - len(newer) :], offset - start : offset - start + newer.periods]
+    given = ~np.isnan(newer.sales) | newer.closed
+    sales[cells], closed[cells] = (
+        np.where(given, newer.sales, sales[cells]),
+        np.where(given, newer.closed, closed[cells]),
+    )
 
     def label(old: Label, new: Label | None) -> Label:
+        if every and (
+            not new
+            or (
+                old.values == new.values
+                and np.array_equal(old.codes[new_rows >= 0], new.codes[new_rows[new_rows >= 0]])
+            )
+        ):
+            return old
         old_texts, new_texts = [*old.texts(), ""], new.texts() if new else []
         pairs = zip(old_rows.tolist(), new_rows.tolist(), strict=True)
         return Label.of(old.name, [new_texts[n] if new and n >= 0 else old_texts[o] for o, n in pairs])
@@ -54,10 +71,10 @@ def merge(older: Panel, newer: Panel) -> Panel:
     if newer.country and not older.country:
         raise InputError("the model was fitted with no holidays.", "Leave out --country, or fit a new model.")
     if country and older.country and not newer.country and len(older.country.values) == 1:
-        country = replace(older.country, codes=np.zeros(len(identities), np.int32))
+        country = replace(older.country, codes=np.zeros(count, np.int32))
     return Panel(
         older.calendar.starting_at(start),
-        Labels(len(identities), keys, attributes),
+        Labels(count, keys, attributes),
         sales,
         closed,
         (
@@ -91,6 +108,11 @@ def _offset(older: Panel, newer: Panel) -> int:
     return offset
 
 
+def _same_series(older: Labels, newer: Labels) -> bool:
+    pairs = zip(older.keys, newer.keys, strict=True)
+    return len(older) == len(newer) and all(a.values == b.values and np.array_equal(a.codes, b.codes) for a, b in pairs)
+
+
 def _rows_of(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
     row_of = {identity: row for row, identity in enumerate(labels.identities())}
     return np.array([row_of.get(identity, -1) for identity in identities])
@@ -98,10 +120,7 @@ def _rows_of(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
 
 def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
     """For each series of `newer`: its row in `older` or -1, and how many first periods are just as they were there."""
-    same = len(older) == len(newer) and all(
-        old.values == new.values and np.array_equal(old.codes, new.codes)
-        for old, new in zip(older.labels.keys, newer.labels.keys, strict=True)
-    )
+    same = _same_series(older.labels, newer.labels)
     rows = np.arange(len(newer)) if same else _rows_of(newer.labels.identities(), older.labels)
     periods = min(older.periods, newer.periods)
     before = {each.name: each for each in (*older.influencers, older.disruptions) if each}

@@ -7,6 +7,7 @@ from storecast.core.arrays import Floats, Ints
 from storecast.core.forecast import Forecast
 from storecast.core.panel import Panel
 from storecast.core.protocols import Model
+from storecast.core.workings import Draws
 from storecast.explanation.breakdown import Breakdown
 
 
@@ -18,3 +19,4 @@ class Origin:
     set_aside: Ints  # (series, periods): the Reason for which cleaning did not believe a value
     forecast: Forecast  # of each series and period, with no totals
     break_down: Callable[[Ints, Floats], Breakdown]  # some sorted rows, with their forecast
+    draw: Callable[[int, int, int], dict[str, Draws]]  # from a row, a count and a seed

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from storecast.models.auto.model import Auto as Auto
     from storecast.models.boosted.model import Boosted as Boosted
     from storecast.models.chronos.model import Chronos as Chronos
+    from storecast.models.classics import Arima as Arima
+    from storecast.models.classics import Garch as Garch
     from storecast.models.decomposition.model import Decomposition as Decomposition
     from storecast.models.deep.model import LSTM as LSTM
     from storecast.models.deep.model import DeepAR as DeepAR
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from storecast.models.seasonal_naive import SeasonalNaive as SeasonalNaive
     from storecast.models.smoothing.model import Smoothing as Smoothing
     from storecast.models.structural.model import Structural as Structural
+    from storecast.models.structural.model import StructuralMCMC as StructuralMCMC
     from storecast.models.theta import Theta as Theta
     from storecast.models.top_down import TopDown as TopDown
 

@@ -11,6 +11,7 @@ from storecast.core.distributions import Dependence, Prediction
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings
+from storecast.core.workings import Draws
 from storecast.models.registry import registered_name
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class Learnt(PerSeries, ABC):
     def account(self, panel: Panel) -> Account | None:
         """The model's own components, if it has any. What cleaning set aside is NaN in the panel."""
         return None
+
+    def draws(self, panel: Panel, count: int, seed: int) -> dict[str, Draws]:
+        """From the posterior of the panel's one series, by each method, if the model has one."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

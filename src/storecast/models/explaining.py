@@ -8,7 +8,9 @@ import numpy as np
 from storecast.cleaning.typos import without_typos
 from storecast.core.account import TREND, Account, gathered
 from storecast.core.arrays import Floats, Mask, known_mean
+from storecast.core.errors import InputError
 from storecast.core.panel import Panel
+from storecast.core.workings import Draws
 from storecast.explanation.breakdown import Breakdown
 from storecast.models.structural.learnt import NO_POOL
 from storecast.models.structural.model import Structural
@@ -33,6 +35,18 @@ def break_down(fitted: "FittedModel", mean: Floats) -> Breakdown:
     return Breakdown(panel, mean, fitted.outlook.closed, fitted.set_aside, gathered(len(panel), accounts))
 
 
+def draw(fitted: "FittedModel", count: int, seed: int) -> dict[str, Draws]:
+    """Of a fit's one series, by each method."""
+    assert fitted.outlook
+    panel = fitted.outlook.panel.without(fitted.set_aside)
+    if not fitted.learnt or not fitted.modelled.all() or not (draws := fitted.learnt.draws(panel, count, seed)):
+        raise InputError(
+            f"{fitted.model.name} has no posterior for this series.",
+            "It takes auto, structural or structural-mcmc, and a series with enough sales to model.",
+        )
+    return draws
+
+
 def _flat(sales: Floats, mean: Floats, new: Mask) -> Account:
     """Of series that no model was asked about."""
     ahead = known_mean(np.where(mean != 0, mean, np.nan), 0)
@@ -46,6 +60,6 @@ def _borrowed(panel: Panel, horizon: int, name: str) -> Account:
     """Nothing is pooled, so that a series is explained in the same way whichever others are asked for."""
     from storecast.models.structural.fitting import fit_panel
 
-    account = fit_panel(Structural(), panel, horizon, NO_POOL).account(panel)
+    account = fit_panel(Structural(), panel, horizon, NO_POOL, anchored=False).account(panel)
     method = f"{name} has no components of its own, so these are the structural model's."
-    return replace(account, methods=[method] * len(panel))
+    return replace(account, methods=[method] * len(panel), workings=())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.plans import informative, off_normal, plan_ahead
 from storecast.core.quantiles import QUANTILES, checked_levels
+from storecast.core.workings import Draws
 from storecast.explanation.breakdown import Breakdown
 from storecast.explanation.origin import Origin
 from storecast.hierarchy.settings import Totalling
@@ -88,7 +89,9 @@ class FittedModel:
             Coupled(tuple(parts), outlook.closed, self.signed, shocks, self.widening * outlook.widening),
             outlook.panel.notes + self.notes + self.panel.labels.note("failed", failed, message),
         )
-        origin = Origin(self.model, self.model.brief, self.panel, self.set_aside, forecast, self._break_down)
+        origin = Origin(
+            self.model, self.model.brief, self.panel, self.set_aside, forecast, self._break_down, self._draw
+        )
         return ForecastResult.of(forecast, checked_levels(quantiles), origin)
 
     def explain(self, series: Mapping[str, Any] | None = None, future: Any = None) -> ExplanationResult:
@@ -149,6 +152,11 @@ class FittedModel:
 
         return break_down(self.take(rows), mean)
 
+    def _draw(self, row: int, count: int, seed: int) -> dict[str, Draws]:
+        from storecast.models.explaining import draw
+
+        return draw(self.take(np.array([row])), count, seed)
+
     def _unknown_weather(self, given: Panel, planned: Panel) -> Floats:
         """How much wider each series' range is for the observed influencers that were taken to be normal."""
         added, usual = np.zeros(len(given)), None
@@ -179,6 +187,14 @@ class FittedModel:
         return Outlook(panel.noting(*notes), closed, others, self._unknown_weather(given, panel))
 
 
+class Past(NamedTuple):
+    """An earlier fit, beside the panel that goes on from it."""
+
+    fitted: FittedModel
+    rows: Ints  # each series' in that fit, or -1
+    unchanged: Ints  # its first periods that are as they were
+
+
 def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | None = None) -> FittedModel:
     horizon = _checked(panel).calendar.facts.horizon if horizon is None else horizon
     check_horizon(len(panel), horizon)
@@ -186,19 +202,20 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
         require(extra, model.name)
     marked, closed = with_closures(panel, horizon)
     influencers, notes = informative(marked)
-    sound, taught, set_aside, cleaning_notes = _cleaned(model, marked)
+    past = Past(earlier, *common_past(earlier.panel, marked)) if earlier else None
+    sound, taught, set_aside, cleaning_notes = _cleaned(model, marked, past)
     sorting, learnt, widening = triage(sound, horizon), None, np.ones(len(panel))
     if taught.repairs is not None and not model.takes_gaps:
         real = (~np.isnan(taught.sales) & (taught.repairs == 0)).sum(axis=1)
         widening[sorting.modelled] = np.sqrt(divide((~np.isnan(taught.sales)).sum(axis=1), real, 1))[sorting.modelled]
     if sorting.modelled.any():
         taught = _take(_keeping(taught, influencers), sorting.modelled)
-        if earlier and earlier.learnt and earlier.modelled.any():
-            rows, unchanged = (each[sorting.modelled] for each in common_past(earlier.panel, marked))
-            places = np.where(earlier.modelled, np.cumsum(earlier.modelled) - 1, -1)[rows]
-            taught = replace(taught, unchanged=unchanged * (places >= 0))
-            same = np.array_equal(places, np.arange(earlier.modelled.sum()))
-            learnt = model.relearn(taught, horizon, earlier.learnt if same else earlier.learnt.take(places))
+        if past and past.fitted.learnt and past.fitted.modelled.any():
+            before, modelled = past.fitted.learnt, past.fitted.modelled
+            places = np.where(modelled, np.cumsum(modelled) - 1, -1)[past.rows[sorting.modelled]]
+            taught = replace(taught, unchanged=past.unchanged[sorting.modelled] * (places >= 0))
+            same = np.array_equal(places, np.arange(modelled.sum()))
+            learnt = model.relearn(taught, horizon, before if same else before.take(places))
         else:
             learnt = model.learn(taught, horizon)
     marked = replace(marked, grouping=sound.grouping)
@@ -222,17 +239,26 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
         return fitted
 
 
-def _cleaned(model: Model, panel: Panel) -> tuple[Panel, Panel, Ints, tuple[Note, ...]]:
+def _cleaned(model: Model, panel: Panel, past: Past | None = None) -> tuple[Panel, Panel, Ints, tuple[Note, ...]]:
     """The sales that can be believed, those that the model is to learn from, and why the others were set aside."""
     set_aside = np.zeros(panel.sales.shape, np.uint8)
     if not model.cleans or not model.cleaning:
         ignored = Note("not_cleaned", f"{model.name} runs with no cleaning, so it learns from the disruptions too")
         return panel, panel, set_aside, (ignored,) if panel.disruptions and not model.cleaning else ()
     from storecast.cleaning.faults import find_faults
+    from storecast.cleaning.recent import find_recent_faults, reopened
     from storecast.cleaning.repair import bridge, repair
 
-    faults = find_faults(panel, model.cleaning)
-    set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION
+    start = reopened(panel, past.fitted.panel.periods) if past else 0
+    # A new series has nothing to clean before its first sale.
+    if past and start and not np.any(~np.isnan(panel.sales[past.unchanged < start, :start])):
+        set_aside[:, :start] = past.fitted.set_aside[past.rows, :start] * (past.unchanged >= start)[:, None]
+        faults = find_recent_faults(
+            replace(panel, grouping=past.fitted.panel.grouping), model.cleaning, set_aside, start
+        )
+    else:
+        faults = find_faults(panel, model.cleaning)
+        set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION
     taught = bridge(faults) if model.takes_gaps else repair(panel, faults)
     return faults.sound, replace(taught, reported=panel.sales), set_aside, faults.notes
 

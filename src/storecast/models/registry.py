@@ -12,6 +12,7 @@ DEFAULT = "auto"
 MODELS = {
     "auto": "storecast.models.auto.model:Auto",
     "structural": "storecast.models.structural.model:Structural",
+    "structural-mcmc": "storecast.models.structural.model:StructuralMCMC",
     "explainable": "storecast.models.explainable:Explainable",
     "decomposition": "storecast.models.decomposition.model:Decomposition",
     "smoothing": "storecast.models.smoothing.model:Smoothing",
@@ -22,6 +23,8 @@ MODELS = {
     "lstm": "storecast.models.deep.model:LSTM",
     "chronos": "storecast.models.chronos.model:Chronos",
     "top-down": "storecast.models.top_down:TopDown",
+    "arima": "storecast.models.classics:Arima",
+    "garch": "storecast.models.classics:Garch",
     "seasonal-naive": "storecast.models.seasonal_naive:SeasonalNaive",
 }
 

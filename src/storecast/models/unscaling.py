@@ -21,6 +21,14 @@ class Scale(PerSeries):
     lumpy: Mask  # intermittent: mostly zeros
     whole: Mask  # sold in whole units
 
+    def applied(self, sales: Floats) -> Floats:
+        """To z. On a curved scale, a stray negative value counts as none sold."""
+        curvature, relative = self.curvature[:, None], sales / self.size[:, None] - 1
+        z: Floats = (
+            np.log1p(np.maximum(curvature * relative, np.where(curvature > 0.001, -curvature, -0.5))) / curvature
+        )
+        return z
+
     @property
     def counted(self) -> Mask:
         """Sold in so few whole units that its quantiles are whole too."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,7 +25,8 @@ TEMPLATE = {
         "yaxis": _AXIS | {"hoverformat": ",.4~r", "fixedrange": True},
     }
 }
-HEIGHT, PANEL_HEIGHT = 340, 104
+HEIGHT, PANEL_HEIGHT, AXIS_HEIGHT = 340, 104, 34
+Plotted: TypeAlias = tuple[list[Figure], Figure]  # traces, and what their y axis has of its own
 
 
 class History(NamedTuple):
@@ -46,7 +47,7 @@ class Ahead(NamedTuple):
 def forecast_chart(history: History, ahead: Ahead, last_year: Floats) -> Figure:
     traces = [_sales(history), *_ranged(ahead, "Forecast", BLUE)]
     if not np.isnan(last_year).all():
-        traces.append(_line(ahead.dates, last_year, "Last year", MUTED, dash="dot"))
+        traces.append(line(ahead.dates, last_year, "Last year", MUTED, dash="dot"))
     return _figure(history, traces, [ahead.low, ahead.high, ahead.mean, last_year], ahead.dates[-1])
 
 
@@ -66,27 +67,37 @@ def backtest_chart(history: History, forecasts: dict[str, list[Ahead]]) -> Figur
 def repairs_chart(history: History, repaired: Floats) -> Figure:
     changed = ~np.isclose(repaired, history.sales, atol=0) & ~np.isnan(repaired)
     joined = np.convolve(changed, np.ones(3))[1:-1] > 0  # so that a repair meets the sales on either side
-    traces = [_sales(history), _line(history.dates, np.where(joined, repaired, np.nan), "Repaired", BLUE, gaps=True)]
+    traces = [_sales(history), line(history.dates, np.where(joined, repaired, np.nan), "Repaired", BLUE, gaps=True)]
     return _figure(history, traces, [repaired], history.dates[-1])
 
 
 def components_chart(dates: Dates, components: dict[str, Floats], periods: int, first_shown: int) -> Figure:
     """A panel for each. The horizon, which begins after `periods` of the dates, is shaded."""
-    count, traces = len(components), []
-    layout: dict[str, Any] = {"height": 40 + PANEL_HEIGHT * count, "showlegend": False, "hoversubplots": "axis"}
-    layout["annotations"] = []
-    for number, (name, values) in enumerate(components.items(), 1):
-        top, suffix = 1 - (number - 1) / count, "" if number == 1 else number
-        axis = {"domain": [max(top - 0.94 / count, 0), top - 0.22 / count], "nticks": 4, "fixedrange": True}
-        layout[f"yaxis{suffix}"] = axis
+    colours = {TREND: INK, RESIDUAL: MUTED}
+    figure = panels(
+        {name: ([line(dates, y, name, colours.get(name, BLUE), 1.3)], {}) for name, y in components.items()}, {}
+    )
+    if first_shown:
+        figure["layout"]["xaxis"]["range"] = [_moment(dates[first_shown]), _moment(dates[-1])]
+    figure["layout"]["shapes"] = [_shade(dates[max(periods - 1, 0)], dates[-1], "rgba(29,99,216,0.07)")]
+    return figure
+
+
+def panels(timed: dict[str, Plotted], others: dict[str, Plotted]) -> Figure:
+    """One under another, by title. The `timed` share their dates, and each of the `others` has an x axis of its own."""
+    others = {title: each for title, each in others.items() if each[0]}
+    height, top, traces = PANEL_HEIGHT * len(timed) + (PANEL_HEIGHT + AXIS_HEIGHT) * len(others), 1.0, []
+    layout: dict[str, Any] = {"height": 40 + height, "showlegend": False, "hoversubplots": "axis", "annotations": []}
+    for number, (name, (own, axis)) in enumerate((timed | others).items(), 1):
+        suffix, share = "" if number == 1 else number, PANEL_HEIGHT / height
+        top -= AXIS_HEIGHT / height * (name in others)
+        layout[f"yaxis{suffix}"] = {"domain": [max(top - 0.94 * share, 0), top - 0.22 * share], "nticks": 4} | axis
         title = {"text": f"<b>{_plain(name)}</b>", "x": 0, "y": top, "xanchor": "left", "yanchor": "top"}
         layout["annotations"].append(title | {"xref": "paper", "yref": "paper", "showarrow": False})
-        line = _line(dates, values, name, {TREND: INK, RESIDUAL: MUTED}.get(name, BLUE), width=1.3)
-        traces.append(line | {"yaxis": f"y{suffix}"})
-    layout["xaxis"] = {"anchor": f"y{count}" if count > 1 else "y"}
-    if first_shown:
-        layout["xaxis"]["range"] = [_moment(dates[first_shown]), _moment(dates[-1])]
-    layout["shapes"] = [_shade(dates[max(periods - 1, 0)], dates[-1], "rgba(29,99,216,0.07)")]
+        x_suffix, top = suffix if name in others else "", top - share
+        layout[f"xaxis{x_suffix}"] = {"anchor": f"y{suffix}"} | ({"nticks": 8, "tickangle": 0} if x_suffix else {})
+        layout[f"yaxis{suffix}"]["anchor"] = f"x{x_suffix}"
+        traces += [trace | {"xaxis": f"x{x_suffix}", "yaxis": f"y{suffix}"} for trace in own]
     return {"data": traces, "layout": layout}
 
 
@@ -115,7 +126,7 @@ def _plain(text: str) -> str:
     return escape(text, quote=False)
 
 
-def _line(
+def line(
     x: Any, y: Floats, name: str, colour: str, width: float = 2, dash: str = "solid", gaps: bool = False
 ) -> Figure:
     style = {"color": colour, "width": width, "dash": dash}
@@ -125,20 +136,20 @@ def _line(
 
 
 def _lines(x: Any, named: dict[str, Floats]) -> list[Figure]:
-    return [_line(x, y, name, PALETTE[number % len(PALETTE)]) for number, (name, y) in enumerate(named.items())]
+    return [line(x, y, name, PALETTE[number % len(PALETTE)]) for number, (name, y) in enumerate(named.items())]
 
 
 def _sales(history: History) -> Figure:
-    return _line(history.dates, np.where(history.outliers, np.nan, history.sales), "Sales", INK, width=1.4)
+    return line(history.dates, np.where(history.outliers, np.nan, history.sales), "Sales", INK, width=1.4)
 
 
 def _ranged(ahead: Ahead, name: str, colour: str) -> list[Figure]:
-    low, high = (_line(ahead.dates, y, label, BAND, 0) for y, label in ((ahead.low, "p10"), (ahead.high, "p90")))
+    low, high = (line(ahead.dates, y, label, BAND, 0) for y, label in ((ahead.low, "p10"), (ahead.high, "p90")))
     hidden = {"showlegend": False}
     return [
         low | hidden,
         high | hidden | {"fill": "tonexty", "fillcolor": BAND},
-        _line(ahead.dates, ahead.mean, name, colour),
+        line(ahead.dates, ahead.mean, name, colour),
     ]
 
 

@@ -36,6 +36,7 @@ from storecast.report.reasons import series_reasons, total_reasons
 
 COMING = 8  # weeks, or longer periods, whose shares a group's page shows
 USUAL_COMPONENTS = 5
+WORKINGS = 500  # values that the inside of a fit is worth
 HINT = "For the page of another, run storecast explain with --series and --report."
 
 
@@ -53,7 +54,11 @@ def forecast_report(origin: Origin, rows: Ints, notes: Sequence[Note], kind: str
     catalogue = Catalogue(
         panel.labels, rows, totals, {span: totals}, {}, HINT, {"On last year": changes}, _coming(origin, mean)
     )
-    values = (panel.periods - start + horizon) * (USUAL_COMPONENTS + len(panel.influencers)) + 12 * min(horizon, 60)
+    values = (
+        (panel.periods - start + horizon) * (USUAL_COMPONENTS + len(panel.influencers))
+        + 12 * min(horizon, 60)
+        + WORKINGS
+    )
     detailed = catalogue.detailed([i for i, _ in flagged], values)
 
     def outlook(some: Ints, by_date: Floats, change: float, whole: Floats | None = None) -> list[Block]:

@@ -14,6 +14,7 @@ from storecast.explanation.origin import Origin
 from storecast.report.blocks import Aside, Bars, Beside, Block, Chart, Figure, Lines, Section, Table, amount, percent
 from storecast.report.charts import components_chart, for_notebook
 from storecast.report.history import first_view, name_of
+from storecast.report.workings import workings_section
 
 MOST_CELLS, SAMPLE_CELLS = 1_500_000, 250_000  # that are broken down for a total, and that stand in for more
 MOST_OUTLIERS = 12
@@ -32,7 +33,10 @@ def series_reasons(explanation: Explanation, start: int) -> Iterator[list[Sectio
             components = {name: part[row] for name, part in breakdown.believed.items() if part[row].any()}
             chart = _chart(explanation.origin, components, breakdown.trading[row], start) if components else None
             sections = _why(lines[1:], components, chart)
-            yield sections + _outliers(breakdown, row) + _leaderboard(breakdown.account.leaderboards[row])
+            sections += _outliers(breakdown, row) + _leaderboard(breakdown.account.leaderboards[row])
+            if make := breakdown.account.workings[row]:
+                sections.append(workings_section(make(), breakdown.account.gains, row, breakdown.panel.calendar))
+            yield sections
 
 
 def total_reasons(explanation: Explanation, start: int) -> list[Section]:

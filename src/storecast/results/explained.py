@@ -11,10 +11,17 @@ import polars as pl
 from storecast.cleaning.record import Reason
 from storecast.core.account import OTHER, RESIDUAL, TREND, Entry
 from storecast.core.arrays import Ints
+from storecast.core.errors import InputError
+from storecast.core.extras import require
 from storecast.core.notes import Note
 from storecast.explanation.breakdown import Breakdown, impacts
 from storecast.explanation.explanation import Explanation, told
+from storecast.results import workings
+from storecast.results.posteriors import Posteriors
 from storecast.results.tabular import Tabular, date_column, frame_of, label_column
+
+SHEETS = ("sentences", "impacts", "effects", "outliers", "changepoints", "leaderboard")
+MOST_DRAWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +60,30 @@ class ExplanationResult(Tabular):
 
         return plot_components(self.explanation.matching(labels))
 
+    def plot_workings(self, **labels: Any) -> Any:
+        """A Plotly figure of one series' trend, change points, seasonal amplitudes and ELBO."""
+        from storecast.report.workings import plot_workings
+
+        one, panel = self._one(labels), self.explanation.origin.panel
+        if not (make := next(one.breakdowns()).account.workings[0]):
+            raise InputError("this series has no Bayesian fit.", "It takes auto, structural or structural-mcmc.")
+        return plot_workings(make(), panel.calendar, panel.labels.describe(one.rows[0]))
+
+    def posteriors(self, draws: int = 4000, seed: int = 0, **labels: Any) -> Posteriors:
+        """Draws for one series, by variational inference and by sampling, for ArviZ."""
+        require("baselines", "posteriors")
+        if not 40 <= draws <= MOST_DRAWS:
+            raise InputError(f"draws cannot be {draws:,}.", f"Ask for 40 to {MOST_DRAWS:,}.")
+        return Posteriors.of(self.explanation.origin.draw(self._one(labels).rows[0], draws, seed))
+
+    def _one(self, labels: dict[str, Any]) -> Explanation:
+        if len((one := self.explanation.matching(labels)).rows) > 1:
+            example = ", ".join(
+                f'{key.name}="{key.values[key.codes[one.rows[0]]]}"' for key in one.origin.panel.labels.keys
+            )
+            raise InputError(f"this is for one series, and {len(one.rows):,} are named.", f"For example: {example}")
+        return one
+
     def report(self, path: str | Path) -> None:
         """Write a web page that needs no network."""
         from storecast.report.document import write_report
@@ -66,7 +97,7 @@ class ExplanationResult(Tabular):
         return self.components.blocks()
 
     def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        others = {name: getattr(self, name).to_polars() for name in ("sentences", "impacts", "outliers", "leaderboard")}
+        others = {name: getattr(self, name).to_polars() for name in SHEETS}
         return {"components": table} | {name: frame for name, frame in others.items() if len(frame)}
 
     @property
@@ -89,6 +120,27 @@ class ExplanationResult(Tabular):
     def leaderboard(self) -> BySeries:
         """Empty unless the model holds a contest."""
         return BySeries(self.explanation, _leaderboard)
+
+    @property
+    def effects(self) -> BySeries:
+        return BySeries(self.explanation, workings.effects)
+
+    @property
+    def changepoints(self) -> BySeries:
+        """Empty unless the model is the structural one, or rests on it. So are the next three."""
+        return BySeries(self.explanation, workings.changepoints)
+
+    @property
+    def trend(self) -> BySeries:
+        return BySeries(self.explanation, workings.trend)
+
+    @property
+    def amplitudes(self) -> BySeries:
+        return BySeries(self.explanation, workings.amplitudes)
+
+    @property
+    def elbo(self) -> BySeries:
+        return BySeries(self.explanation, workings.elbo)
 
 
 def _components(breakdown: Breakdown) -> tuple[Ints, list[pl.Series]]:

@@ -14,6 +14,7 @@ from storecast.core.notes import Note, counted
 from storecast.core.settings import Settings, written_value
 from storecast.evaluation.stability import Attempt, Score
 from storecast.results.tabular import Tabular
+from storecast.tables.options import conditions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,13 +81,20 @@ class TuningResult(Tabular):
         import tomlkit
 
         document = open_config(path)
-        for name, value in (self.options | {"model": self.model.name, "set": _assignments(self.model)}).items():
+        keys = {key.replace("-", "_").lower(): key for key in document}
+        models, assignments = [self.model.name], _assignments(self.model)
+        if isinstance(listed := document.get(keys.get("model", "")), list):  # a backtest's, whose other models stay
+            models += [other for other in listed if other != self.model.name]
+            theirs = conditions(document.get(keys.get("set", ""), []))
+            assignments += [each for each in theirs if each.partition("=")[0] not in type(self.model).model_fields]
+        for name, value in (self.options | {"model": tuple(models), "set": assignments}).items():
             if isinstance(value, Path):
                 value = os.path.relpath(value.resolve(), path.resolve().parent)
-            key = next((key for key in document if key.replace("-", "_").lower() == name), name.replace("_", "-"))
-            if name == "model" and isinstance(listed := document.get(key), list):
-                value = [value, *(other for other in listed if other != value)]
-            document[key] = (value[0] if len(value) == 1 else list(value)) if isinstance(value, tuple) else value
+            if isinstance(value, tuple):
+                value = value[0] if len(value) == 1 else list(value)
+            if opposite := keys.get(f"no_{name}"):
+                name, value = opposite, not value
+            document[keys.get(name, name.replace("_", "-"))] = value
         with replacing(path) as scratch:
             scratch.write_text(tomlkit.dumps(document), "utf-8")
         return None

@@ -15,7 +15,7 @@ Absent: TypeAlias = Literal["zero", "missing", "closed"]
 RowKind: TypeAlias = Literal["totals", "transactions"]
 
 
-def _conditions(value: Any) -> Any:
+def conditions(value: Any) -> Any:
     """`col=value` texts, from a mapping or from texts that may each hold several."""
     if isinstance(value, dict):
         listed = {name: each if isinstance(each, list | tuple) else [each] for name, each in value.items()}
@@ -26,7 +26,7 @@ def _conditions(value: Any) -> Any:
     return [part for text in texts for part in re.split(r",(?=[^,=]+=)", text)]
 
 
-Conditions: TypeAlias = Annotated[tuple[str, ...] | None, BeforeValidator(_conditions)]
+Conditions: TypeAlias = Annotated[tuple[str, ...] | None, BeforeValidator(conditions)]
 
 
 class ReadOptions(Settings):

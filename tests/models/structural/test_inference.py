@@ -86,7 +86,10 @@ def test_the_filter_agrees_with_the_covariance_that_it_stands_for():
     rng = np.random.default_rng(0)
     u = rng.normal(size=150).cumsum() * 0.3 + rng.normal(size=150)
     u[[5, 60, 61, 148]] = np.nan
-    state, count, _ = fluctuation._filter(u, 0, 1.0, np.empty((150, fluctuation.LANES)))
+    state = np.empty((fluctuation.TALLY + 1, fluctuation.LANES))
+    fluctuation._begin(state, u[0])
+    fluctuation._filter(u, 1, 150, 1.0, state, np.empty((150, fluctuation.LANES)))
+    count = state[fluctuation.TALLY, fluctuation.COUNT]
     t = np.flatnonzero(~np.isnan(u))
     differences = np.eye(len(t))[1:] - np.eye(len(t))[0]  # they do not depend on where the level began
     for lane, (q, phi, v) in enumerate(zip(fluctuation.WANDER, fluctuation.PHI, fluctuation.ECHO, strict=True)):

@@ -12,6 +12,7 @@ from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Search, split_commas
 from storecast.core.threads import map_blocks
+from storecast.core.workings import Draws
 from storecast.models.auto.blending import Votes, widened
 from storecast.models.auto.members import CORE, GUESTS, LearntMembers, Members, usual_weights
 from storecast.models.auto.rehearsal import rehearse
@@ -33,7 +34,10 @@ class LearntAuto(Learnt):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return self.tuning.notes
+        return self.tuning.notes + self.members.structural.notes
+
+    def draws(self, panel: Panel, count: int, seed: int) -> dict[str, Draws]:
+        return self.members.structural.draws(panel, count, seed)
 
     def predict(self, panel: Panel) -> Tabled:
         predictions, slow = self.members.predictions(panel), self.members.slow

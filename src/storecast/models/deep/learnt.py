@@ -69,10 +69,13 @@ class LearntNetwork(Learnt):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        if not self.trained.epochs:
-            return (Note("untrained", "training gained nothing on the last dates, so the network is left untrained"),)
-        where = "GPU" if self.trained.device == "cuda" else "CPU"
-        return (Note("trained", f"the network was best after {counted(self.trained.epochs, 'epoch')}, on the {where}"),)
+        trained, where = self.trained, "GPU" if self.trained.device == "cuda" else "CPU"
+        blind = (
+            Note("sales_only", "lstm reads only the sales, and no influencers or holidays"),
+        ) * trained.layout.plain
+        if not trained.epochs:
+            return *blind, Note("untrained", "training gained nothing on the last dates, so the network is untrained")
+        return *blind, Note("trained", f"the network was best after {counted(trained.epochs, 'epoch')}, on the {where}")
 
     def predict(self, panel: Panel) -> Marginals:
         require("deep", "a recurrent model")

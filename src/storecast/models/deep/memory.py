@@ -10,8 +10,8 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 
-# A memory holds the fading sums of the sales and of the factors at three speeds, and then these.
-MISSED, ZEROS, WEIGHT, SEEN, SILENCE, UNITS = range(6, 12)
+# A memory holds the fading sums of the sales and of the factors at four speeds, and then these.
+MISSED, ZEROS, WEIGHT, SEEN, SILENCE, UNITS = range(8, 14)
 RECALLED = 8  # inputs, before those of the lags
 FAR = 6.0  # times the noise
 LEAST_NOISE = 0.002
@@ -25,6 +25,7 @@ def blank(units: Floats) -> Floats:
 def _scales(memory: Floats) -> tuple[float, float]:
     """The level, which is the slower the more zeros there are, and the noise."""
     zeros, slow = memory[ZEROS] / memory[WEIGHT], memory[4] / memory[5]
+    slow += zeros**8 * (memory[6] / memory[7] - slow)  # what rests on an order or two is mostly luck
     level = (1 - zeros) * memory[2] / memory[3] + zeros * slow + _floor(memory)
     return level, memory[MISSED] / memory[WEIGHT] + LEAST_NOISE
 
@@ -54,11 +55,11 @@ def _observe(memory: Floats, y: float, exposure: float, level: float, noise: flo
     if np.isnan(y):
         return np.nan
     surprise = min(max(2 * (np.sqrt(y / (level * exposure)) - 1) / noise, -FAR), FAR) if memory[SEEN] else 0.0
-    for i in range(3):
+    for i in range(4):
         memory[2 * i], memory[2 * i + 1] = keep[i] * memory[2 * i] + y, keep[i] * memory[2 * i + 1] + exposure
     if memory[SEEN]:
-        memory[MISSED] = keep[3] * memory[MISSED] + abs(surprise) * noise
-        memory[ZEROS], memory[WEIGHT] = keep[3] * memory[ZEROS] + (y == 0), keep[3] * memory[WEIGHT] + 1
+        memory[MISSED] = keep[4] * memory[MISSED] + abs(surprise) * noise
+        memory[ZEROS], memory[WEIGHT] = keep[4] * memory[ZEROS] + (y == 0), keep[4] * memory[WEIGHT] + 1
     memory[SEEN] += 1
     return surprise
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from storecast.models.baseline.fitting import Baseline
 
 MOST_VALUES = 20_000  # of one label, the commonest
-HALF_LIVES = np.array([1, 3, 14, 12])  # in weeks or thereabouts
+HALF_LIVES = np.array([1, 3, 14, 100, 12])  # in weeks or thereabouts
 FEWEST_SEEN = 3  # sales before one that is learnt from
 
 
@@ -93,7 +93,7 @@ def lags_of(calendar: Calendar, plain: bool) -> Ints:
 
 
 def keep_of(calendar: Calendar) -> Floats:
-    """The share of a memory that is kept from one period to the next: of the three levels, and of the noise."""
+    """The share of a memory that is kept from one period to the next: of the four levels, and of the noise."""
     return np.asarray(0.5 ** (1 / (HALF_LIVES * STRETCH.get(calendar.step, 0.7))))
 
 

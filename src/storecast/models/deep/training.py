@@ -26,6 +26,7 @@ FEWEST_BATCHES, MOST_BATCHES = 20, 50  # from one pool
 SHARD = 128  # windows, whose gradient one thread takes
 HELD_SHARE, HELD_WINDOWS = 0.1, 1024
 LEAST_GAIN = 1e-3  # in the log likelihood of a value
+LUCK = 2.0  # the gain in the log likelihood of all held-out values that chance alone may bring
 LAST_EPOCHS = 2  # on all dates
 DECAY, EMBEDDING_DECAY = 0.7, 5.0
 UNLABELLED = 0.2  # the chance that a label is hidden, so that the network also serves a value that it has not seen
@@ -51,6 +52,7 @@ class Trainer:
             return 0
         held = self.pool.cut(self.pool.draw(split, panel.periods, min(count, HELD_WINDOWS), self.rng), split)
         least, best, kept = _loss(self.average, held).item(), 0, deepcopy(self.average.state_dict())
+        least -= LUCK / self.pool.count(split, panel.periods)
         pools = max(round((panel.sales.size / POOL_CELLS) ** 0.5), 1)
 
         def epochs() -> Iterator[None]:

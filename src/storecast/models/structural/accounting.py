@@ -1,5 +1,7 @@
 """The structural model's terms over history and horizon, turned into sales."""
 
+import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,8 +9,9 @@ import numpy as np
 from storecast.core.account import FLUCTUATION, HOLIDAYS, TREND, Account, Gain, shared_out
 from storecast.core.arrays import Floats, divide, known_mean
 from storecast.core.panel import Panel
-from storecast.models.structural.design import Block, build_design
+from storecast.core.workings import Workings
 from storecast.models.structural.fluctuation import follow
+from storecast.models.structural.matching import matched_columns
 from storecast.models.structural.projection import LUMPY_WANDER, USUAL_WANDER
 from storecast.models.unscaling import WIDEST
 
@@ -32,7 +35,7 @@ def account(learnt: "LearntStructural", panel: Panel) -> Account:
     fluctuation = np.zeros_like(trend)
     fluctuation[:, periods:] = prediction.centre - fit[:, periods:]
     if not learnt.plain:
-        z = np.log1p(np.maximum(curvature * (panel.sales / size - 1), -np.maximum(curvature, 0.5))) / curvature
+        z = scale.applied(panel.sales)
         left, year = z - fit[:, :periods], panel.calendar.periods_a_year
         wander = np.where(scale.lumpy, LUMPY_WANDER, USUAL_WANDER)
         errors = follow(left, 1, year, 0.0, wander).errors
@@ -42,7 +45,38 @@ def account(learnt: "LearntStructural", panel: Panel) -> Account:
     rise = size * np.expm1(curvature * np.minimum(trend, scale.ceiling[:, None]) + (curvature * spread) ** 2 / 2)
     parts = {TREND: size + rise / curvature} | shared_out(size + rise, terms | {FLUCTUATION: fluctuation}, curvature)
     alone = {name: shared_out(size + rise, {name: term}, curvature)[name] for name, term in terms.items()}
-    return Account(parts, alone, _gains(learnt, columns, np.where(np.isnan(panel.sales), np.nan, fit[:, :periods])))
+    gains = _gains(learnt, columns, np.where(np.isnan(panel.sales), np.nan, fit[:, :periods]))
+    return Account(parts, alone, gains, workings=[partial(_workings, learnt, row) for row in range(len(panel))])
+
+
+def _workings(learnt: "LearntStructural", row: int) -> Workings:
+    used, own = ~np.isnan(learnt.knots[row]), len(learnt.effects.kinds) + learnt.shifts.shape[1]
+    order, coefficients = np.argsort(learnt.knots[row, used]), learnt.coefficients[row]
+    squares: dict[tuple[str, int], float] = {}
+    for name, value in zip(learnt.names[learnt.country[row]][own:], coefficients[own:].tolist(), strict=True):
+        if wave := re.fullmatch(r"(year|month|week|day) (?:cos|sin) (\d+)", name):
+            squares[wave[1], int(wave[2])] = value**2 + squares.get((wave[1], int(wave[2])), 0)
+    shifted = learnt.shifts[row] > 0
+    knots, bends, spread = (each[row, used][order] for each in (learnt.knots, learnt.bends, learnt.bend_spread))
+    return Workings(
+        learnt.periods,
+        float(coefficients[own]),
+        float(coefficients[own + 1] / learnt.periods),
+        knots,
+        bends,
+        spread,
+        dict(
+            zip(
+                learnt.shifts[row, shifted].tolist(),
+                (-coefficients[len(learnt.effects.kinds) : own][shifted]).tolist(),
+                strict=True,
+            )
+        ),
+        {wave: square**0.5 for wave, square in squares.items()},
+        learnt.elbo[row, ~np.isnan(learnt.elbo[row])],
+        float(learnt.scale.size[row]),
+        float(learnt.scale.curvature[row]),
+    )
 
 
 def _trend(learnt: "LearntStructural") -> Floats:
@@ -50,26 +84,21 @@ def _trend(learnt: "LearntStructural") -> Floats:
     time, own = np.arange(periods), effects + learnt.shifts.shape[1]
     level, slope = learnt.coefficients[:, own, None], learnt.coefficients[:, own + 1, None]
     past = level + slope * (time - (periods - 1)) / periods
-    past += learnt.bends @ np.maximum(np.array(learnt.knots)[:, None] - time, 0)
+    for knot, bend in zip(np.nan_to_num(learnt.knots.T), learnt.bends.T, strict=True):
+        past += bend[:, None] * np.maximum(knot[:, None] - time, 0)
     past += np.einsum("sj,sjt->st", learnt.coefficients[:, effects:own], time < learnt.shifts[..., None])
     return np.hstack([past, learnt.trend])
 
 
 def _seasons(learnt: "LearntStructural", panel: Panel) -> dict[str, Floats]:
-    """The design is built anew for these series, so its columns are matched by name."""
-    design = build_design(panel, learnt.centre.shape[1], 0, learnt.harmonics, learnt.plain)
-    blocks = [Block(block) for block in np.unique(design.block) if block != Block.LINE]
-    terms: dict[str, Floats] = {block.name.lower(): np.zeros((len(panel), design.matrix.shape[1])) for block in blocks}
-    own = len(learnt.effects.kinds) + learnt.shifts.shape[1]
-    for country, names in enumerate(design.names):
-        rows = np.flatnonzero(design.country_of == country)
-        fitted = learnt.names[learnt.country[rows[0]]]
-        coefficients = learnt.coefficients[rows][:, [fitted.index(name, own) if name else 0 for name in names]]
-        for block in blocks:
-            within = np.flatnonzero(design.block == block)
-            terms[block.name.lower()][rows] = coefficients[:, within] @ design.matrix[country][:, within].T
+    length, terms = learnt.periods + learnt.centre.shape[1], dict[str, Floats]()
+    for rows, columns, places in matched_columns(learnt, panel, 0, learnt.centre.shape[1]):
+        for block in sorted({column.block for column in columns}):
+            within = [i for i, column in enumerate(columns) if column.block == block]
+            term = terms.setdefault(block.name.lower(), np.zeros((len(panel), length)))
+            term[rows] = learnt.coefficients[rows][:, places[within]] @ np.array([columns[i].values for i in within])
     if learnt.dated.any():
-        terms.setdefault("year", np.zeros((len(panel), design.matrix.shape[1])))[:, learnt.periods :] += learnt.dated
+        terms.setdefault("year", np.zeros((len(panel), length)))[:, learnt.periods :] += learnt.dated
     return terms
 
 

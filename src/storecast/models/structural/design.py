@@ -53,22 +53,15 @@ class Design:
 
 
 def build_design(panel: Panel, horizon: int, changepoints: int, harmonics: int | None, plain: bool) -> Design:
-    calendar, periods = panel.calendar, panel.periods
-    edges = calendar.edges(0, periods + horizon)
+    periods = panel.periods
     # Time is 0 now and -1 at the start. A change point bends the line before it, so level and slope are today's.
     time = (np.arange(periods + horizon) - (periods - 1)) / periods
     knots = np.linspace(0, periods - 1, min(changepoints, periods // 2) + 2)[1:-1]
     hinges = np.maximum(knots - np.arange(periods + horizon)[:, None], 0) / periods
-    if harmonics is None:
-        harmonics = PLAIN_HARMONICS if plain else YEARLY_HARMONICS[calendar.step]
-    shared = [Column("level", Block.LINE, np.ones_like(time)), Column("slope", Block.LINE, time)]
-    shared += _seasons(calendar, edges, periods, harmonics, plain)
-
-    codes, country_of = np.unique(panel.countries.codes, return_inverse=True)
-    countries = [panel.countries.values[code] for code in codes]
-    pulses = [_holidays(country, calendar, edges, periods, plain) for country in countries]
+    line = [Column("level", Block.LINE, np.ones_like(time)), Column("slope", Block.LINE, time)]
+    dated, country_of = dated_columns(panel, 0, horizon, harmonics, plain)
     padding = Column("", Block.HOLIDAYS, np.zeros_like(time))
-    columns = [shared + own + [padding] * (max(map(len, pulses)) - len(own)) for own in pulses]
+    columns = [line + own + [padding] * (max(map(len, dated)) - len(own)) for own in dated]
     return Design(
         np.stack([np.column_stack([*(column.values for column in each), hinges]) for each in columns]),
         country_of,
@@ -78,6 +71,23 @@ def build_design(panel: Panel, horizon: int, changepoints: int, harmonics: int |
         knots,
         periods,
     )
+
+
+def dated_columns(
+    panel: Panel, first: int, horizon: int, harmonics: int | None, plain: bool
+) -> tuple[list[list[Column]], Ints]:
+    """The seasons and holidays of each country, from period `first` on, and each series' country.
+
+    From the start, a holiday has a column only if the history has seen it.
+    """
+    calendar, periods = panel.calendar, panel.periods
+    edges = calendar.edges(first, periods + horizon)
+    if harmonics is None:
+        harmonics = PLAIN_HARMONICS if plain else YEARLY_HARMONICS[calendar.step]
+    seasons, seen = _seasons(calendar, edges, periods, harmonics, plain), len(edges) if first else periods
+    codes, country_of = np.unique(panel.countries.codes, return_inverse=True)
+    countries = (panel.countries.values[code] for code in codes)
+    return [seasons + _holidays(country, calendar, edges, seen, plain) for country in countries], country_of
 
 
 def _seasons(calendar: Calendar, edges: Dates, periods: int, harmonics: int, plain: bool) -> list[Column]:

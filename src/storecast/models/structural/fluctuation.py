@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, Ints
 from storecast.core.compiled import kernel
 
 _WANDERS = (0.0, 0.001, 0.005, 0.025, 0.1, 0.4, 1.5, 10.0)  # q
@@ -25,7 +25,9 @@ DRIFT_DOUBT = 4.0  # a drift is half believed at this squared t-statistic
 
 # The rows of the state. TIME and TIME_ECHO are the filter's errors on time; P, C and R make up the covariance of ℓ
 # and a; EE, EX and XX sum products of the errors on u and on time; PRODUCT and LOG_PRODUCT hold the determinant.
-LEVEL, AR, TIME, TIME_AR, P, C, R, EE, EX, XX, RECENT_EE, PRODUCT, LOG_PRODUCT = range(13)
+LEVEL, AR, TIME, TIME_AR, P, C, R, EE, EX, XX, RECENT_EE, PRODUCT, LOG_PRODUCT, TALLY = range(14)
+ORIGIN, COUNT, RECENT_COUNT = range(3)  # in the tally: the first value, the errors' count, and their recent weight
+NO_STATE = np.zeros((0, TALLY + 1, LANES), np.float32)
 
 
 class Standing(NamedTuple):
@@ -34,28 +36,44 @@ class Standing(NamedTuple):
     lasting: Floats  # (series, horizon): the part of the variance that is the level's
     drift: Floats  # (series,), a period
     drift_variance: Floats  # (series,)
-    wander: Floats  # (series,): qσ²
+    lane: Ints  # (series,): the likeliest
+    noise: Floats  # (series,): its σ²
     errors: Floats  # (series, periods), one step ahead; NaN where unknown
+    saved: Floats  # (series, 14, LANES): the state before the last periods, if that was asked for
 
 
-def follow(u: Floats, horizon: int, memory: float, usual_drift: float, usual_wander: Floats) -> Standing:
-    """`u` is NaN where unknown. An error's weight in σ² halves in `memory` periods."""
+def follow(
+    u: Floats,
+    horizon: int,
+    memory: float,
+    usual_drift: float,
+    usual_wander: Floats,
+    last: int = 0,
+    resumed: Floats = NO_STATE,
+) -> Standing:
+    """`u` is NaN where unknown, and may go on from a `resumed` state. An error's weight in σ² halves in `memory`."""
     mean, variance, lasting = np.zeros((3, len(u), horizon))
-    drift, drift_variance, wander = np.zeros((3, len(u)))
-    standing = Standing(mean, variance, lasting, drift, drift_variance, wander, np.full(u.shape, np.nan))
-    _follow(u, 0.5 ** (1 / memory), usual_drift**2, np.log(usual_wander), standing)
+    drift, drift_variance, noise = np.zeros((3, len(u)))
+    lane, saved = np.zeros(len(u), np.int64), np.zeros((len(u) * bool(last), TALLY + 1, LANES), np.float32)
+    standing = Standing(mean, variance, lasting, drift, drift_variance, lane, noise, np.full(u.shape, np.nan), saved)
+    _follow(u, 0.5 ** (1 / memory), usual_drift**2, np.log(usual_wander), u.shape[1] - last, resumed, standing)
     return standing
 
 
 @kernel
-def _filter(u: Floats, start: int, keep: float, errors: Floats) -> tuple[Floats, float, float]:
-    """The last state, in units of σ² and relative to the first value; the errors' count; and their recent weight."""
-    state = np.zeros((13, LANES))
+def _begin(state: Floats, value: float) -> None:
+    """The state is in units of σ², and relative to the first value."""
+    state[:] = 0
     for i in range(LANES):
         state[P, i], state[C, i], state[R, i], state[PRODUCT, i] = 1 + ECHO[i], -ECHO[i], ECHO[i], 1
-    count = recent_count = 0.0
-    for t in range(start + 1, len(u)):
-        value, seen, fade = (u[t] - u[start], 1.0, keep) if u[t] == u[t] else (0.0, 0.0, 1.0)
+    state[TALLY, ORIGIN] = value
+
+
+@kernel
+def _filter(u: Floats, start: int, stop: int, keep: float, state: Floats, errors: Floats) -> None:
+    origin, count, recent_count = state[TALLY, ORIGIN], state[TALLY, COUNT], state[TALLY, RECENT_COUNT]
+    for t in range(start, stop):
+        value, seen, fade = (u[t] - origin, 1.0, keep) if u[t] == u[t] else (0.0, 0.0, 1.0)
         for i in range(LANES):
             phi = PHI[i]
             level, ar, time, time_ar = state[LEVEL, i], phi * state[AR, i], state[TIME, i] + 1, phi * state[TIME_AR, i]
@@ -73,21 +91,41 @@ def _filter(u: Floats, start: int, keep: float, errors: Floats) -> tuple[Floats,
             state[PRODUCT, i] *= 1 + seen * (f - 1)
             errors[t, i] = e
         count, recent_count = count + seen, fade * recent_count + seen
-        if t % 128 == 127 or t == len(u) - 1:
+        if t % 128 == 127 or t == stop - 1:
             for i in range(LANES):
                 state[LOG_PRODUCT, i], state[PRODUCT, i] = state[LOG_PRODUCT, i] + log(state[PRODUCT, i]), 1
-    return state, max(count, 1.0), max(recent_count, 1.0)
+    state[TALLY, COUNT], state[TALLY, RECENT_COUNT] = count, recent_count
 
 
 @kernel
-def _follow(u: Floats, keep: float, usual_drift_squared: float, usual_log_wander: Floats, out: Standing) -> None:
-    errors = np.empty((u.shape[1], LANES))
+def _follow(
+    u: Floats,
+    keep: float,
+    usual_drift_squared: float,
+    usual_log_wander: Floats,
+    split: int,
+    resumed: Floats,
+    out: Standing,
+) -> None:
+    errors, state = np.empty((u.shape[1], LANES)), np.empty((TALLY + 1, LANES))
     drift, doubt, noise, chance = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
     for series in range(len(u)):
         start = 0
-        while start < u.shape[1] - 1 and u[series, start] != u[series, start]:
+        if len(resumed):
+            for row in range(len(state)):
+                for i in range(LANES):
+                    state[row, i] = resumed[series, row, i]
+        else:
+            while start < u.shape[1] - 1 and u[series, start] != u[series, start]:
+                start += 1
+            _begin(state, u[series, start])
             start += 1
-        state, count, recent_count = _filter(u[series], start, keep, errors)
+        _filter(u[series], start, split, keep, state, errors)
+        for row in range(len(state) if len(out.saved) and start <= split else 0):
+            for i in range(LANES):
+                out.saved[series, row, i] = state[row, i]
+        _filter(u[series], max(start, split), u.shape[1], keep, state, errors)
+        count, recent_count = max(state[TALLY, COUNT], 1.0), max(state[TALLY, RECENT_COUNT], 1.0)
         best = 0
         for i in range(LANES):
             raw = state[EX, i] / (state[XX, i] + 1e-12)
@@ -116,11 +154,11 @@ def _follow(u: Floats, keep: float, usual_drift_squared: float, usual_log_wander
                 lasting += chance[i] * noise[i] * (state[P, i] + (h + 1) * WANDER[i])
                 echo = 2 * fade[i] * state[C, i] + fade[i] ** 2 * (state[R, i] - ECHO[i]) + ECHO[i]
                 passing += chance[i] * noise[i] * (echo + 1)
-            out.mean[series, h] = u[series, start] + mean / total
+            out.mean[series, h] = state[TALLY, ORIGIN] + mean / total
             out.lasting[series, h], out.variance[series, h] = lasting / total, (lasting + passing) / total
         for i in range(LANES):
             out.drift[series] += chance[i] * drift[i] / total
             out.drift_variance[series] += chance[i] * doubt[i] / total
-            out.wander[series] += chance[i] * noise[i] * WANDER[i] / total
-        for t in range(start + 1, u.shape[1]):
+        out.lane[series], out.noise[series] = best, noise[best]
+        for t in range(start, u.shape[1]):
             out.errors[series, t] = errors[t, best] if u[series, t] == u[series, t] else np.nan

@@ -8,6 +8,7 @@ q(β, δ, σ²) is one normal-inverse-gamma with a full covariance. Series share
 rows in which its weights differ. The Gaussian block is eliminated once, so a sweep inverts only the change points.
 """
 
+from collections.abc import Callable
 from math import log, sqrt
 from typing import NamedTuple, TypeAlias
 
@@ -21,6 +22,7 @@ from storecast.core.linear import add_outer, aligned, combine_rows, factorise, i
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last
 RATE_SHAPE, RATE_RATE = 1.0, 0.01  # a and b
+FLAT = 2  # the level and the slope, whose priors say nothing of σ
 LEAST_VARIANCE, LEAST_PRECISION = 1e-14, 1e-8  # keep sales without noise, and columns that coincide, solvable
 
 # Scratch space: rows picked and their factors, a weighted column, a row of products, and a corrected X'WX.
@@ -68,6 +70,9 @@ class Posterior(NamedTuple):
     covariance: Floats  # (series, planned, planned)
 
 
+Engine: TypeAlias = Callable[[Shared, Batch, Ints, Posterior], None]  # as `infer` is
+
+
 def empty_posterior(shared: Shared, batch: Batch) -> Posterior:
     (series, periods), horizon, planned = batch.z.shape, shared.ahead.shape[1], batch.planned
     size = batch.own.shape[1] + shared.fixed + shared.bends
@@ -100,7 +105,7 @@ def share(matrix: Floats, ahead: Floats, weight: Floats, fixed: int) -> Shared:
 
 
 @kernel
-def _condition(schur: Floats, precision: Floats, inverse: Floats, unit: Floats, mean: Floats) -> tuple[float, float]:
+def condition(schur: Floats, precision: Floats, inverse: Floats, unit: Floats, mean: Floats) -> tuple[float, float]:
     """q(δ) given ω: leaves S in `inverse` and m in `mean`, and returns log|S| and s - r'm."""
     bends = len(precision)
     for i in range(bends):
@@ -117,7 +122,7 @@ def _condition(schur: Floats, precision: Floats, inverse: Floats, unit: Floats, 
 
 
 @kernel
-def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elbo: Floats) -> tuple[float, float]:
+def ascend(schur: Floats, count: float, precision: Floats, variance: Floats, elbo: Floats) -> tuple[float, float]:
     """Coordinate ascent on the change points. The rows of `schur` are A, r and s: the equations that the rest leaves.
 
         S = (A + diag ω)⁻¹,  m = Sr,  1/E[1/σ²] = (s - r'm)/n
@@ -135,7 +140,7 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
     rate, leap, stride, sweep = sqrt((bends + RATE_SHAPE) / (spread + RATE_RATE**2)), 1.0, 1.0, 0
     elbo[:] = np.nan
     while True:
-        log_determinant, squares = _condition(schur, precision, inverse, unit, mean)
+        log_determinant, squares = condition(schur, precision, inverse, unit, mean)
         noise, spread, settled, penalty = max(squares / count, LEAST_VARIANCE), 0.0, 0.0, 0.0
         for k in range(bends):
             variance[k], spread = inverse[k, k], spread + 1 / precision[k]
@@ -161,8 +166,8 @@ def _sweep(schur: Floats, count: float, precision: Floats, variance: Floats, elb
 
 
 @kernel
-def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: Work) -> float:
-    """Fill the upper triangle with [X z]'W[X z] plus the prior, and return the sum of the weights."""
+def accumulate(system: Floats, shared: Shared, batch: Batch, series: int, work: Work) -> float:
+    """Fill the upper triangle with [X z]'W[X z], and return the sum of the weights."""
     z, weight, own, country = batch.z[series], batch.weight[series], batch.own[series], batch.country[series]
     picks, factors, weighted, products, corrected = work
     rows, gram, periods, owned = shared.rows[country], shared.gram[country], len(z), len(own)
@@ -205,6 +210,14 @@ def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: W
             for t in range(periods):
                 total += weighted[t] * (z[t] if j == owned else own[j, t])
             system[target if i == owned else i, target if j == owned else j] = total
+    return count
+
+
+@kernel
+def _add_prior(system: Floats, shared: Shared, batch: Batch, series: int, work: Work) -> None:
+    _, factors, _, products, _ = work
+    owned = batch.own.shape[1]
+    target = owned + shared.fixed + shared.bends
     # The unknown is β - μ. Were it β, a very tight prior's πμ² would swamp the sum of squares.
     centre = products[0]
     for j in range(target):
@@ -220,11 +233,10 @@ def _assemble(system: Floats, shared: Shared, batch: Batch, series: int, work: W
         system[j, j] += max(batch.prior_precision[series, j], LEAST_PRECISION)
     for j in range(owned + shared.fixed, target):
         system[j, j] += max(batch.stiffness[series], LEAST_PRECISION)
-    return count
 
 
 @kernel
-def _fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work: Work) -> None:
+def fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work: Work) -> None:
     picks, factors, _, products, _ = work
     own, mean, columns = batch.own[series], out.mean[series], shared.columns[batch.country[series]]
     for part, values in enumerate((out.effects[series], out.trend[series])):
@@ -241,15 +253,11 @@ def _fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work:
 
 
 @kernel
-def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
-    """Write the posterior of the wanted series to `out`."""
-    periods, horizon, planned, bends = batch.z.shape[1], shared.ahead.shape[1], batch.planned, shared.bends
-    owned = batch.own.shape[1]
-    gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
-    # To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned column.
-    ahead, units = size + 1, size + 1 + horizon
-    system, schur = aligned(size + 1, max(units + planned, size + LANES)), aligned(bends + 2, max(bends, 1))
-    longest, width = max(periods, system.shape[1]) + LANES, shared.rows.shape[2]
+def workspace(shared: Shared, batch: Batch) -> tuple[Floats, Floats, Work]:
+    """To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned one."""
+    periods, width, size = batch.z.shape[1], shared.rows.shape[2], batch.own.shape[1] + shared.fixed + shared.bends
+    system = aligned(size + 1, max(size + 1 + shared.ahead.shape[1] + batch.planned, size + LANES))
+    longest = max(periods, system.shape[1]) + LANES
     work = (
         np.empty(longest, np.uint32),
         np.empty(longest),
@@ -257,59 +265,94 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
         aligned(1, longest),
         aligned(width, width),
     )
-    for series in wanted:
-        count = _assemble(system, shared, batch, series, work)
-        for h in range(horizon):
-            for j in range(planned, owned):
-                system[j, ahead + h] = batch.own[series, j, periods + h]
-            for j in range(size - owned):
-                system[owned + j, ahead + h] = shared.ahead[batch.country[series], h, j]
-        for j in range(planned):
-            system[j, units + j] = 1
+    return system, aligned(shared.bends + 2, max(shared.bends, 1)), work
 
-        for j in range(size):
-            out.information[series, j] = system[j, j]
-        factorise(system, 0, gaussian)
-        out.freedom[series] = 0
-        for j in range(gaussian):
-            out.freedom[series] += 1 - batch.prior_precision[series, j] / system[j, j] ** 2
-        subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
-        for i in range(bends):
-            for j in range(i, bends):
-                schur[i, j] = schur[j, i] = system[gaussian + i, gaussian + j]
-            schur[bends, i] = system[gaussian + i, size]
-        schur[bends + 1, 0] = system[size, size]
-        precision = out.bend_precision[series]
-        noise, rate = _sweep(schur, max(count - 2, 1.0), precision, out.bend_variance[series], out.elbo[series])
-        out.noise[series], out.rate[series] = noise, rate
-        for k in range(bends):
-            system[gaussian + k, gaussian + k] += precision[k]
-            out.freedom[series] += 1 - (precision[k] + batch.stiffness[series]) * out.bend_variance[series, k]
-            out.bend_variance[series, k] *= noise
-        factorise(system, gaussian, size)
 
-        mean = out.mean[series]
-        for i in range(size - 1, -1, -1):
-            total = system[i, size]
-            for j in range(np.uint64(i + 1), np.uint64(size)):
-                total -= system[i, j] * mean[j]
-            mean[i] = total / system[i, i]
-        for j in range(gaussian):
-            mean[j] += batch.prior_mean[series, j]
+@kernel
+def eliminate(
+    system: Floats, schur: Floats, shared: Shared, batch: Batch, series: int, out: Posterior, work: Work
+) -> None:
+    """Adds the priors, factorises the Gaussian block, and leaves in `schur` what remains for the change points."""
+    periods, horizon, planned, bends = batch.z.shape[1], shared.ahead.shape[1], batch.planned, shared.bends
+    owned = batch.own.shape[1]
+    gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
+    _add_prior(system, shared, batch, series, work)
+    for h in range(horizon):
+        for j in range(planned, owned):
+            system[j, size + 1 + h] = batch.own[series, j, periods + h]
+        for j in range(size - owned):
+            system[owned + j, size + 1 + h] = shared.ahead[batch.country[series], h, j]
+    for j in range(planned):
+        system[j, size + 1 + horizon + j] = 1
 
-        # With v = U'⁻¹a, the variance of a'β is σ² v'v.
-        for h in range(horizon):
-            out.variance[series, h] = 0
+    for j in range(size):
+        out.information[series, j] = system[j, j]
+    factorise(system, 0, gaussian)
+    out.freedom[series] = 0
+    for j in range(gaussian):
+        out.freedom[series] += 1 - batch.prior_precision[series, j] / system[j, j] ** 2
+    subtract_products(system, gaussian, size + 1, system, system, 0, gaussian)
+    for i in range(bends):
+        for j in range(i, bends):
+            schur[i, j] = schur[j, i] = system[gaussian + i, gaussian + j]
+        schur[bends, i] = system[gaussian + i, size]
+    schur[bends + 1, 0] = system[size, size]
+
+
+@kernel
+def vary(system: Floats, schur: Floats, count: float, series: int, out: Posterior) -> None:
+    """Finds q(δ), and makes the change points' rows of `system` its precision."""
+    precision = out.bend_precision[series]
+    noise, rate = ascend(schur, max(count - FLAT, 1.0), precision, out.bend_variance[series], out.elbo[series])
+    out.noise[series], out.rate[series], gaussian = noise, rate, out.mean.shape[1] - len(precision)
+    for k in range(len(precision)):
+        system[gaussian + k, gaussian + k] += precision[k]
+        out.bend_variance[series, k] *= noise
+
+
+@kernel
+def conclude(system: Floats, batch: Batch, series: int, out: Posterior, work: Work) -> None:
+    """The moments of all coefficients, given those of the change points."""
+    size, gaussian, planned, noise = out.mean.shape[1], batch.prior_mean.shape[1], batch.planned, out.noise[series]
+    horizon, ahead, units = out.variance.shape[1], size + 1, size + 1 + out.variance.shape[1]
+    for k in range(size - gaussian):
+        held = out.bend_precision[series, k] + batch.stiffness[series]
+        out.freedom[series] += 1 - held * out.bend_variance[series, k] / noise
+    factorise(system, gaussian, size)
+
+    mean = out.mean[series]
+    for i in range(size - 1, -1, -1):
+        total = system[i, size]
+        for j in range(np.uint64(i + 1), np.uint64(size)):
+            total -= system[i, j] * mean[j]
+        mean[i] = total / system[i, i]
+    for j in range(gaussian):
+        mean[j] += batch.prior_mean[series, j]
+
+    # With v = U'⁻¹a, the variance of a'β is σ² v'v.
+    for h in range(horizon):
+        out.variance[series, h] = 0
+    for i in range(size):
+        for h in range(np.uint64(horizon)):
+            out.variance[series, h] += noise * system[i, np.uint64(ahead) + h] ** 2
+    for j in range(planned):
         for i in range(size):
-            for h in range(np.uint64(horizon)):
-                out.variance[series, h] += noise * system[i, np.uint64(ahead) + h] ** 2
-        for j in range(planned):
-            for i in range(size):
-                work[0][i], work[1][i] = i, noise * system[i, units + j]
-            combine_rows(work[3], system, work[0], work[1], size)
-            for h in range(horizon):
-                out.cross[series, h, j] = work[3][0, ahead + h]
-            for k in range(planned):
-                out.covariance[series, j, k] = work[3][0, units + k]
+            work[0][i], work[1][i] = i, noise * system[i, units + j]
+        combine_rows(work[3], system, work[0], work[1], size)
+        for h in range(horizon):
+            out.cross[series, h, j] = work[3][0, ahead + h]
+        for k in range(planned):
+            out.covariance[series, j, k] = work[3][0, units + k]
+
+
+@kernel
+def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
+    """Write the posterior of the wanted series to `out`."""
+    system, schur, work = workspace(shared, batch)
+    for series in wanted:
+        count = accumulate(system, shared, batch, series, work)
+        eliminate(system, schur, shared, batch, series, out, work)
+        vary(system, schur, count, series, out)
+        conclude(system, batch, series, out, work)
     for series in wanted:  # apart, so that X and X' do not push each other out of the cache
-        _fit_values(shared, batch, series, out, work)
+        fit_values(shared, batch, series, out, work)

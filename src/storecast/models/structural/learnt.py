@@ -7,9 +7,12 @@ import numpy as np
 from storecast.core.account import Account
 from storecast.core.arrays import Floats, Ints
 from storecast.core.distributions import Dependence
+from storecast.core.notes import Note
 from storecast.core.panel import Panel
+from storecast.core.workings import Draws
 from storecast.models.base import Learnt
 from storecast.models.effects import Effects
+from storecast.models.structural.anchor import Anchor
 from storecast.models.unscaling import Scale, ScaledNormal
 
 
@@ -32,6 +35,7 @@ class LearntStructural(Learnt):
     """Everything is on the model's scale, where a small number is a share of the series' size."""
 
     periods: int
+    changepoints: int
     harmonics: int | None
     plain: bool
     scale: Scale
@@ -42,7 +46,7 @@ class LearntStructural(Learnt):
     coefficients: Floats  # (series, coefficients), the effects first
     effect_variance: Floats  # (series, effects)
     shifts: Ints  # (series, shifts): the first period of each new level, or 0
-    knots: tuple[float, ...]  # the candidate change points, in periods
+    knots: Floats  # (series, knots): the candidate change points, in periods, or NaN
     bends: Floats  # (series, knots): the change in slope a period
     bend_spread: Floats  # (series, knots): its standard deviation
     centre: Floats  # (series, horizon), with the planned effects at 0
@@ -52,6 +56,18 @@ class LearntStructural(Learnt):
     cross: Floats  # (series, horizon, planned): the centre's covariance with the planned coefficients
     covariance: Floats  # (series, planned, planned)
     dependence: Dependence
+    elbo: Floats  # (series, sweeps) of the last variational fit, NaN after its last sweep
+    anchor: Anchor | None
+    told: tuple[Note, ...] = ()
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.told
+
+    def draws(self, panel: Panel, count: int, seed: int) -> dict[str, Draws]:
+        from storecast.models.structural.drawing import draw_both
+
+        return draw_both(self, panel, count, seed)
 
     def predict(self, panel: Panel) -> ScaledNormal:
         planned, stop = self.effects.planned, self.periods + self.centre.shape[1]

@@ -26,6 +26,11 @@ class Structural(Model):
         default=False,
         description="The textbook model: additive, undamped, with independent Gaussian noise and no pooling.",
     )
+    minibatch: int | None = Field(
+        default=None,
+        ge=100,
+        description="For a very long series: learn from this many periods at a time, and stop early.",
+    )
     takes_gaps: ClassVar[bool] = True
 
     @property
@@ -37,5 +42,31 @@ class Structural(Model):
 
     def relearn(self, panel: Panel, horizon: int, earlier: LearntStructural | None) -> LearntStructural:
         from storecast.models.structural.fitting import fit_panel
+        from storecast.models.structural.online import update
 
-        return fit_panel(self, panel, horizon, earlier.pool if earlier else None)
+        return update(self, panel, horizon, earlier) if earlier else fit_panel(self, panel, horizon, None)
+
+
+class StructuralMCMC(Structural):
+    """The same model, with its posterior drawn by a Gibbs sampler. Needs [baselines]."""
+
+    chains: int = Field(default=4, ge=2, le=64, description="Each starts from its own random point.")
+    draws: int = Field(
+        default=1000, ge=10, le=1_000_000, description="Of each chain, after a fifth as many to warm up."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Of the chains.")
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return ("baselines",)
+
+    @property
+    def brief(self) -> Structural:
+        return Structural(**{name: value for name, value in self if name in Structural.model_fields})
+
+    def relearn(self, panel: Panel, horizon: int, earlier: LearntStructural | None) -> LearntStructural:
+        from storecast.models.structural.fitting import fit_panel
+        from storecast.models.structural.sampling import Sampler
+
+        sampler = Sampler(self.chains, self.draws, self.seed)
+        return fit_panel(self, panel, horizon, earlier.pool if earlier else None, anchored=False, sampler=sampler)

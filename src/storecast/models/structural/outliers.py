@@ -15,7 +15,7 @@ SHIFT_REACH, LEAST_SHIFT = 4.5, 0.05  # a shift is at least this many usual jump
 
 
 @kernel
-def _weight(residual: float, limit: float) -> float:
+def outlier_weight(residual: float, limit: float) -> float:
     """1 within the limit. Beyond it, the pull (weight times residual) falls back toward nothing."""
     return min(1.0, limit**2 / max(residual**2, 1e-300))
 
@@ -51,7 +51,7 @@ def screen(z: Floats, floor: Floats, year: float) -> tuple[Floats, Floats]:
                 for then in (t - lag, t + lag):
                     for other in range(max(then - slack, 0), min(then + slack + 1, periods)):
                         echo = max(echo, distances[other] / distances[t])
-                weight[series, t] = 1.0 if 0.5 < echo < 2 and lag > 1 else _weight(distances[t], limit)
+                weight[series, t] = 1.0 if 0.5 < echo < 2 and lag > 1 else outlier_weight(distances[t], limit)
     return weight, spreads
 
 
@@ -83,7 +83,7 @@ def reweigh(
         limit, moved, noise = max(REACH * spread, floor[series]), 0.0, 0.0
         for t in range(len(weight)):
             residual = residuals[t] if weight[t] > 0 else 0.0
-            new = _weight(residual, limit)
+            new = outlier_weight(residual, limit)
             moved += ((new * decay[t] - weight[t]) * residual) ** 2
             noise += decay[t] * (new * residual) ** 2
             weight[t], residuals[t] = new * decay[t] if weight[t] > 0 else 0.0, new * residuals[t]

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from storecast.core.arrays import Floats, Mask, divide, known_mean
+from storecast.core.calendar import Calendar
 from storecast.core.distributions import standardised_shocks
+from storecast.models.structural.anchor import Anchor, Footing, replayed
 from storecast.models.structural.anniversaries import anniversaries
-from storecast.models.structural.fluctuation import follow
+from storecast.models.structural.fluctuation import COUNT, NO_STATE, TALLY, Standing, follow
 from storecast.models.structural.solution import Solution
 
 FOLLOWED_PERIODS = 400
@@ -28,15 +30,27 @@ class Projection(NamedTuple):
     trend: Floats  # (series, horizon)
     dated: Floats  # (series, horizon)
     persistence: Floats  # (series, horizon)
-    shocks: Floats  # (series, SHOCKS)
 
 
-def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | None) -> Projection:
-    """`invented` cells have taught the season, but say nothing of where the series stands or how far it errs."""
+class Known(NamedTuple):
+    """What the calendar and the events say of the horizon."""
+
+    effects: Floats  # (series, horizon)
+    variance: Floats  # (series, horizon): of those
+    dated: Floats  # (series, 2, horizon), as `anniversaries` gives them
+
+
+def project(
+    solution: Solution, damping: float, lumpy: Mask, invented: Mask | None, spare: int
+) -> tuple[Projection, Floats, Anchor | None]:
+    """Also the shocks, and what `spare` periods of online updates will start from.
+
+    `invented` cells have taught the season, but say nothing of where the series stands or how far it errs.
+    """
     regression, batch, posterior = solution.regression, solution.batch, solution.posterior
-    design, own = regression.design, regression.own
-    periods, horizon, year = design.periods, posterior.variance.shape[1], regression.calendar.periods_a_year
-    level, slope = posterior.mean[:, own], posterior.mean[:, own + 1] / periods
+    design, own, calendar = regression.design, regression.own, regression.calendar
+    periods, horizon = design.periods, posterior.variance.shape[1]
+    level, slope = posterior.mean[:, own].copy(), posterior.mean[:, own + 1] / periods
     effects = np.einsum("sj,sjh->sh", posterior.mean[:, batch.planned : own], batch.own[:, batch.planned :, periods:])
     for country in np.unique(batch.country):
         rows, ahead = batch.country == country, design.matrix[country, periods:, 2 : design.fixed]
@@ -49,43 +63,92 @@ def project(solution: Solution, damping: float, lumpy: Mask, invented: Mask | No
         lasting = posterior.variance + bends[:, None] * np.cumsum(steps**2.0)
         variance = lasting + posterior.noise[:, None]
         line, shocks = level[:, None] + slope[:, None] * steps, standardised_shocks(solution.residuals)
-        return Projection(line + effects, variance, line, np.zeros_like(line), lasting / variance, shocks)
+        return Projection(line + effects, variance, line, np.zeros_like(line), lasting / variance), shocks, None
 
     unseasonal = posterior.trend + solution.residuals
     if invented is not None:
         unseasonal[invented] = np.nan
-    followed = _last_known(unseasonal, max(FOLLOWED_PERIODS, 6 * regression.calendar.facts.season))
-    wander = np.where(lumpy, LUMPY_WANDER, USUAL_WANDER)
-    standing = follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year, wander)
-    steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / year))
-    # The trend's last slope replaces the long drift as far as it has lasted, and stands out from mere wandering.
+    followed = _last_known(unseasonal, max(FOLLOWED_PERIODS, 6 * calendar.facts.season))
     lately = _last_known(followed, max(periods // 4, FEWEST_FOR_A_SLOPE))
-    recent = follow(lately, horizon, year, np.inf, wander)
-    turn = np.clip(slope - standing.drift, *np.sort([np.zeros(len(slope)), recent.drift - standing.drift], axis=0))
-    turn[(~np.isnan(lately)).sum(axis=1) < FEWEST_FOR_A_SLOPE] = 0
-    belief = divide(turn**4, turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2, 0)[:, None]
-    course = standing.mean + belief * (recent.mean - standing.mean + turn[:, None] * steps)
-    if lumpy.any():  # a rise that rests on one or two orders is mostly luck
-        orders = (solution.series.z[lumpy, -followed.shape[1] :] > -0.999).sum(axis=1, keepdims=True)
-        rise = (course[lumpy] - known_mean(unseasonal[lumpy], 0)[:, None]).clip(0)
-        course[lumpy] -= rise / (1 + (orders / TELLING_ORDERS) ** 2)
-    fit, noise = (posterior.trend, posterior.effects), np.where(lumpy, np.inf, solution.noise)
-    dated, dated_variance = anniversaries(regression.calendar, solution.series.z, fit, noise, horizon)
-    centre = course + standing.drift[:, None] * steps + effects + dated
-
     # Errors in the history are too small by the share of it that the coefficients have absorbed.
-    bent = (
-        1 - (posterior.bend_precision + batch.stiffness[:, None]) * posterior.bend_variance / posterior.noise[:, None]
-    ).sum(axis=1)
-    absorbed = np.clip((posterior.freedom - 2 - bent) / batch.weight.sum(axis=1), 0, 0.7)[:, None]
-    trend = standing.drift_variance[:, None] * steps**2 + BEND_SHARE * bends[:, None] * np.cumsum(steps**2)
-    variance = standing.variance / (1 - absorbed) + trend + posterior.variance + dated_variance
+    held = (posterior.bend_precision + batch.stiffness[:, None]) * posterior.bend_variance / posterior.noise[:, None]
+    absorbed = np.clip((posterior.freedom - 2 - (1 - held).sum(axis=1)) / batch.weight.sum(axis=1), 0, 0.7)
+    usual, orders = np.zeros((2, len(level)))
+    usual[lumpy] = known_mean(unseasonal[lumpy], 0)
+    orders[lumpy] = (solution.series.z[lumpy, -followed.shape[1] :] > -0.999).sum(axis=1)
+    young = (~np.isnan(lately)).sum(axis=1) < FEWEST_FOR_A_SLOPE
+    footing = Footing(level, slope, bends, absorbed, solution.correlation, lumpy, usual, orders, young)
+    fit, noise = (posterior.trend, posterior.effects), np.where(lumpy, np.inf, solution.noise)
+    dated = anniversaries(calendar, solution.series.z, fit, noise, horizon + spare)
+    replay = replayed(calendar) * bool(spare)
+    standing, recent = standings(followed, lately, horizon, calendar, lumpy, replay)
+    known = Known(effects, posterior.variance, dated[..., :horizon])
+    projection, drift = extend(footing, standing, recent, known, damping, calendar)
+    if not spare:
+        return projection, standardised_shocks(standing.errors), None
+    anchor = Anchor(
+        periods,
+        len(design.knots),
+        recent.saved[:, TALLY, COUNT] >= FEWEST_FOR_A_SLOPE,
+        np.asarray(np.isnan(unseasonal[:, -lately.shape[1] // 2 :]).all(axis=1)),
+        footing,
+        standing.saved,
+        recent.saved,
+        standing.lane,
+        standing.noise,
+        drift,
+        standing.drift_variance,
+        solution.series.floor,
+        (posterior.noise[:, None] / posterior.information[:, : own + design.fixed]).astype(np.float32),
+        dated.astype(np.float32),
+    )
+    return projection, standardised_shocks(standing.errors), anchor
+
+
+def standings(
+    followed: Floats,
+    lately: Floats,
+    horizon: int,
+    calendar: Calendar,
+    lumpy: Mask,
+    last: int,
+    anchor: Anchor | None = None,
+) -> tuple[Standing, Standing]:
+    """Over the long run, and over the last quarter of the history, with no prior on the drift."""
+    year, wander = calendar.periods_a_year, np.where(lumpy, LUMPY_WANDER, USUAL_WANDER)
+    states = (anchor.standing, anchor.recent) if anchor else (NO_STATE, NO_STATE)
+    return (
+        follow(followed, horizon, max(year / 2, 12), USUAL_GROWTH / year, wander, last, states[0]),
+        follow(lately, horizon, year, np.inf, wander, last, states[1]),
+    )
+
+
+def extend(
+    footing: Footing, standing: Standing, recent: Standing, known: Known, damping: float, calendar: Calendar
+) -> tuple[Projection, Floats]:
+    """Also the drift that it takes."""
+    horizon, lumpy, absorbed = known.effects.shape[1], footing.lumpy, footing.absorbed[:, None]
+    steps = np.cumsum(damping ** (np.arange(1, horizon + 1) / calendar.periods_a_year))
+    # The trend's last slope replaces the long drift as far as it has lasted, and stands out from mere wandering.
+    bounds = np.sort([np.zeros(len(lumpy)), recent.drift - standing.drift], axis=0)
+    turn = np.clip(footing.slope - standing.drift, *bounds) * ~footing.young
+    belief = divide(turn**4, turn**4 + (BEND_DOUBT * recent.drift_variance) ** 2, 0)
+    course, drift = standing.mean + belief[:, None] * (recent.mean - standing.mean), standing.drift + belief * turn
+    if lumpy.any():  # a rise that rests on one or two orders is mostly luck
+        rise = (course + (belief * turn)[:, None] * steps - footing.usual[:, None])[lumpy].clip(0)
+        course[lumpy] -= rise / (1 + (footing.orders[lumpy, None] / TELLING_ORDERS) ** 2)
+    growth, (dated, dated_variance) = drift[:, None] * steps, known.dated.swapaxes(0, 1)
+
+    trend = standing.drift_variance[:, None] * steps**2 + BEND_SHARE * footing.bends[:, None] * np.cumsum(steps**2)
+    variance = standing.variance / (1 - absorbed) + trend + known.variance + dated_variance
     # Errors in the season last for some periods, and so do those of the AR term; a walk stands in for both.
-    echo = np.minimum(2.5 * solution.correlation / (1 - solution.correlation) / max(horizon, 8), 0.5)[:, None]
+    echo = np.minimum(2.5 * footing.correlation / (1 - footing.correlation) / max(horizon, 8), 0.5)[:, None]
     lasting = (standing.lasting + echo * (standing.variance - standing.lasting)) / (1 - absorbed)
-    persistence = (lasting + trend + LASTING_SEASON * posterior.variance) / variance
-    line = level[:, None] + (standing.drift[:, None] + belief * turn[:, None]) * steps
-    return Projection(centre, variance, line, dated, np.minimum(persistence, 1), standardised_shocks(standing.errors))
+    persistence = np.minimum((lasting + trend + LASTING_SEASON * known.variance) / variance, 1)
+    line = footing.level[:, None] + growth
+    return Projection(
+        course + growth + known.effects + dated, variance, line, dated.astype(np.float64), persistence
+    ), drift
 
 
 def _last_known(values: Floats, periods: int) -> Floats:

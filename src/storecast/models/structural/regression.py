@@ -41,7 +41,10 @@ class Regression:
     first_variance: Floats
 
     @classmethod
-    def of(cls, calendar: Calendar, design: Design, z: Floats, effects: Effects, plain: bool) -> "Regression":
+    def of(
+        cls, calendar: Calendar, design: Design, z: Floats, effects: Effects, plain: bool, whole: bool = True
+    ) -> "Regression":
+        """`whole` is whether the series will be fitted on all of their rows at once, and so share X'WX."""
         own_names = [effect.name for effect in effects.kinds] + [f"shift {i}" for i in range(0 if plain else SHIFTS)]
         periods, fixed, own, count = design.periods, design.fixed, len(own_names), len(effects.kinds)
         half_life = np.inf if plain else max(HALF_LIFE_YEARS * calendar.periods_a_year, 20)
@@ -50,7 +53,7 @@ class Regression:
         ahead = design.matrix[:, periods:].copy()
         if not plain:
             ahead[:, :, :2] = 0  # the filter says how sure the level and the slope are
-        shared = share(design.matrix[:, :periods], ahead, decay * usually_known, fixed)
+        shared = share(design.matrix[:, :periods], ahead, decay * usually_known * whole, fixed)
         columns = shared.columns[0, :fixed]
         smoothness = divide(np.vecdot(columns[:, 1:], columns[:, :-1]), np.vecdot(columns, columns), 0)
         edges = own + np.append(np.flatnonzero(np.diff(design.block)) + 1, fixed)

@@ -7,7 +7,7 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.models.scale import GROSS
 from storecast.models.structural.design import Block
-from storecast.models.structural.inference import Batch, empty_posterior, infer
+from storecast.models.structural.inference import Batch, Engine, empty_posterior, infer
 from storecast.models.structural.outliers import find_shifts, reweigh, screen
 from storecast.models.structural.regression import Regression
 from storecast.models.structural.shrinkage import DROPPED, Fit, shrink
@@ -36,7 +36,8 @@ class Series(NamedTuple):
 class Solution:
     """Fits some series. `screened` weighs down, before the first fit, values that stand out from their neighbours."""
 
-    def __init__(self, regression: Regression, series: Series, screened: bool = True) -> None:
+    def __init__(self, regression: Regression, series: Series, screened: bool = True, engine: Engine = infer) -> None:
+        self.engine = engine
         self.regression, self.series, self.everyone = regression, series, np.arange(len(series.z))
         plain, unshaped = regression.plain, series.z - series.group_shape
         floor = series.floor if screened and not plain else np.full(len(series.z), np.inf)
@@ -65,6 +66,14 @@ class Solution:
         else:
             self._settle_outliers()
             self._settle_seasons()
+
+    def redo(self, engine: Engine) -> None:
+        """The last posterior once more, by another method, under the weights and the priors as they were settled."""
+        before = self.posterior.trend + self.posterior.effects
+        engine(self.regression.shared, self.batch, self.everyone, self.posterior)
+        self.residuals += (before - self.posterior.trend - self.posterior.effects) * (
+            self.batch.weight / self.regression.decay
+        )
 
     def effect_variance(self) -> Floats:
         """(series, effects). Correlated residuals say less than the posterior assumes about an effect that lasts."""
@@ -113,7 +122,7 @@ class Solution:
         self.batch.stiffness[rows] = 0 if regression.plain else noise / bend**2
 
     def _infer(self, rows: Ints) -> None:
-        infer(self.regression.shared, self.batch, rows, self.posterior)
+        self.engine(self.regression.shared, self.batch, rows, self.posterior)
 
     def _reweigh(self, rows: Ints) -> Mask:
         """New weights and a new noise variance. Returns which of the rows they call for a new fit of."""
