@@ -101,6 +101,14 @@ def test_a_comparison_ranks_the_forecasts_and_leads_to_a_series(opened, sales):
     expect(page.locator("#page .legendtext")).to_have_text(["Sales", ODD, "plan"])
 
 
+def test_a_series_page_shows_the_inside_of_its_fit(opened, sales):
+    page = opened(sc.forecast(sales, 8, influencers="<b>promo"))
+    search(page, "ski s01")
+    inside = page.locator("#page section", has_text="Inside the fit")
+    expect(inside.locator(".annotation-text")).to_contain_text(["Growth rate", "Candidate change points", "ELBO"])
+    expect(inside.locator("tr", has_text="<b>promo")).to_contain_text(re.compile(r"\+[23]\d\.\d% to \+3\d\.\d%"))
+
+
 def test_a_stores_page_has_each_departments_share(opened, sales):
     result = sc.forecast(sales, 8)
     page = opened(result)

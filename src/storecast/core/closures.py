@@ -17,11 +17,27 @@ LONG_BREAK_DAYS = 8  # a longer run without sales says nothing about the days in
 # any of 366, need more evidence.
 CHANCE_WEEKLY, CHANCE_HOLIDAY, CHANCE_SLOW, CHANCE_DATE = 0.01, 0.02, 1e-5, 1e-5
 SLEEP_DAYS = 28  # the shortest break that can be an off season
+UPDATE_YEARS = 4
 CUSTOMARY_DAYS_OFF = (101, 1225)  # month and day
 
 
 def with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
-    """The panel with its regular closures marked, and the (series, horizon) cells that will be closed."""
+    """The panel with its regular closures marked, and the (series, horizon) cells that will be closed.
+
+    In an update only the last years are looked at again.
+    """
+    first = panel.periods - max(UPDATE_YEARS * panel.calendar.year_lag, 200)
+    if panel.unchanged is None or not 0 < first <= panel.unchanged.min():
+        return _with_closures(panel, horizon)
+    given = panel.since(first)
+    recent, ahead = _with_closures(given, horizon)
+    if recent.closed is not given.closed:
+        sales = np.hstack([panel.sales[:, :first], recent.sales])
+        panel = replace(panel, sales=sales, closed=np.hstack([panel.closed[:, :first], recent.closed]))
+    return replace(panel, notes=recent.notes), ahead
+
+
+def _with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
     periods = panel.periods
     declared = np.full((len(panel), horizon), np.nan, np.float32)
     if panel.opening:
@@ -106,8 +122,9 @@ def _patterns(panel: Panel, busy: Mask, horizon: int) -> tuple[Mask, Mask]:
 
     days, day_of = np.unique(moments.astype("M8[D]"), return_inverse=True)
     starts = np.searchsorted(day_of, np.arange(day_of[panel.periods - 1] + 1))
-    busy_days = np.logical_or.reduceat(busy, starts, axis=1)
-    expected = np.logical_or.reduceat(~weekly[:, : panel.periods], starts, axis=1)
+    busy_days, expected = busy, ~weekly[:, : panel.periods]
+    if len(starts) < panel.periods:
+        busy_days, expected = (np.logical_or.reduceat(each, starts, axis=1) for each in (busy_days, expected))
     telling = expected & _trading(busy_days, LONG_BREAK_DAYS)
     yearly = _yearly(panel, telling, busy_days, days)[:, day_of]
     return weekly[:-1] | weekly[-1], yearly[:-1] | yearly[-1]
@@ -116,8 +133,7 @@ def _patterns(panel: Panel, busy: Mask, horizon: int) -> tuple[Mask, Mask]:
 def _weekly(busy: Mask, moments: Dates, season: int) -> Mask:
     slots = weekdays(moments) if season == 7 else 24 * weekdays(moments) + moments.astype(np.int64) % 24
     trading = _trading(busy, LONG_BREAK_DAYS * season // 7)
-    trading &= np.cumsum(trading[:, ::-1], axis=1, dtype=np.int32)[:, ::-1] <= RECENT_WEEKS * season
-    seen, idle = _tally(trading, busy, slots, season)
+    seen, idle = _tally(trading, busy, slots, season, RECENT_WEEKS * season)
     mostly_idle = idle >= NEARLY_ALWAYS * np.maximum(seen, 1)
     rate = _idle_rate(seen * ~mostly_idle, idle * ~mostly_idle)
     chance = rate**idle * seen.astype(np.float64) ** (seen - idle)  # bounds the binomial's
@@ -129,7 +145,7 @@ def _yearly(panel: Panel, telling: Mask, busy: Mask, days: Dates) -> Mask:
     months = days.astype("M8[M]")
     month_and_day = 100 * (months.astype(np.int64) % 12 + 1) + (days - months).astype(np.int64) + 1
     dates, slots = np.unique(month_and_day, return_inverse=True)
-    seen, idle = _tally(telling, busy, slots, len(dates))
+    seen, idle = _tally(telling, busy, slots, len(dates), len(slots))
     rate = _idle_rate(seen, idle)
     chance = np.where(np.isin(dates, CUSTOMARY_DAYS_OFF), CHANCE_HOLIDAY, CHANCE_DATE)
     closed: Mask = ((idle == seen) & (rate**idle < chance))[:, slots]
@@ -145,22 +161,15 @@ def _yearly(panel: Panel, telling: Mask, busy: Mask, days: Dates) -> Mask:
 
 
 def _trading(busy: Mask, long_break: int) -> Mask:
-    """The periods from a series' first sale on that are not part of a long break."""
-    positions = np.arange(busy.shape[1], dtype=np.int32)
-    previous = np.maximum.accumulate(np.where(busy, positions, -long_break - 1), axis=1)
-    following = np.minimum.accumulate(np.where(busy, positions, len(positions))[:, ::-1], axis=1)[:, ::-1]
-    trading: Mask = following - previous <= long_break
-    return trading
+    from storecast.core.idleness import trading
+
+    return trading(np.ascontiguousarray(busy), long_break)
 
 
-def _tally(counted: Mask, busy: Mask, slots: Ints, count: int) -> tuple[Ints, Ints]:
-    """For each series and slot, the periods that count, and how many of those were idle."""
-    order = np.argsort(slots[: busy.shape[1]], kind="stable")
-    present, starts = np.unique(slots[order], return_index=True)
-    seen, idle = np.zeros((2, len(busy), count), np.int32)
-    seen[:, present] = np.add.reduceat(counted[:, order], starts, axis=1, dtype=np.int32)
-    idle[:, present] = np.add.reduceat((counted & ~busy)[:, order], starts, axis=1, dtype=np.int32)
-    return seen, idle
+def _tally(counted: Mask, busy: Mask, slots: Ints, count: int, most: int) -> tuple[Ints, Ints]:
+    from storecast.core.idleness import tally
+
+    return tally(np.ascontiguousarray(counted), np.ascontiguousarray(busy), slots, count, most)
 
 
 def _idle_rate(seen: Ints, idle: Ints) -> Floats:

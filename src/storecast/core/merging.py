@@ -87,6 +87,7 @@ def merge(older: Panel, newer: Panel) -> Panel:
         older.source,
         either(older.disruptions, newer.disruptions),
         sold_out=either(older.sold_out, newer.sold_out),
+        unchanged=np.full(count, max(min(offset, older.periods), 0)),
     )
 
 
@@ -128,11 +129,13 @@ def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
     if older.calendar != newer.calendar:
         return rows, np.zeros(len(newer), np.int64)
 
+    first = 0 if newer.unchanged is None else min(newer.unchanged.min(), periods)  # as `merge` left it
+
     def of_sales(block: slice) -> Ints:
         old = block if same else rows[block]
-        return _agreeing(older.sales[old, :periods], newer.sales[block, :periods])
+        return first + _agreeing(older.sales[old, first:periods], newer.sales[block, first:periods])
 
-    common = np.concatenate(map_blocks(of_sales, len(newer), max(100_000 // periods, 1))) * (rows >= 0)
+    common = np.concatenate(map_blocks(of_sales, len(newer), max(100_000 // (periods - first + 1), 1))) * (rows >= 0)
     for name, new in after.items():
         old = before.get(name) or replace(new, table=new.table[:1, :0], rows=np.zeros(len(older), np.int32))
         pairs, pair_of = np.unique(old.rows[rows].astype(np.int64) * len(new.table) + new.rows, return_inverse=True)
@@ -144,5 +147,5 @@ def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
 
 
 def _agreeing(old: Floats, new: Floats) -> Ints:
-    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
-    return np.asarray(np.where(differs.any(axis=1), differs.argmax(axis=1), old.shape[1]))
+    differs = np.pad((old != new) & ~(np.isnan(old) & np.isnan(new)), ((0, 0), (0, 1)), constant_values=True)
+    return np.asarray(differs.argmax(axis=1))

@@ -17,7 +17,6 @@ from storecast.core.progress import collect
 from storecast.core.settings import Search, split_commas
 from storecast.core.threads import limit_threads
 from storecast.models.base import Learnt, Model
-from storecast.core.threads import limit_threads
 from storecast.models.baseline.factors import Factors
 from storecast.models.unscaling import ScaledNormal
 
@@ -61,8 +60,7 @@ class Classic(Model):
         return self.relearn(panel, horizon, None)
 
     def relearn(self, panel: Panel, horizon: int, earlier: LearntClassic | None) -> LearntClassic:
-        from storecast.core.threads import limit_threads
-from storecast.models.baseline.fitting import bare_baseline, fit_baseline
+        from storecast.models.baseline.fitting import bare_baseline, fit_baseline
 
         blend = earlier.factors.blend if earlier else None
         baseline = bare_baseline(panel, horizon) if self.plain else fit_baseline(panel, horizon, blend)

@@ -200,7 +200,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
     check_horizon(len(panel), horizon)
     for extra in model.extras:
         require(extra, model.name)
-    marked, closed = with_closures(panel, horizon)
+    marked, closed = with_closures(panel if earlier else replace(panel, unchanged=None), horizon)
     influencers, notes = informative(marked)
     past = Past(earlier, *common_past(earlier.panel, marked)) if earlier else None
     sound, taught, set_aside, cleaning_notes = _cleaned(model, marked, past)
@@ -218,7 +218,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
             learnt = model.relearn(taught, horizon, before if same else before.take(places))
         else:
             learnt = model.learn(taught, horizon)
-    marked = replace(marked, grouping=sound.grouping)
+    marked = replace(marked, grouping=sound.grouping, unchanged=None)
     fitted = FittedModel(
         model,
         replace(marked, notes=panel.notes),

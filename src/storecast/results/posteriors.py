@@ -54,6 +54,6 @@ class Posteriors:
             if kind == "trace":
                 arviz().plot_trace(posterior, axes=half.subplots(count, 2), **shown)
             else:
-                style = {"scatter_kwargs": {"alpha": 0.15, "markersize": 2}, "textsize": 9, "marginals": True}
+                style = {"scatter_kwargs": {"alpha": 0.15, "s": 3}, "textsize": 9, "marginals": True}
                 arviz().plot_pair(posterior, ax=half.subplots(count, count), **style, **shown)
         return figure

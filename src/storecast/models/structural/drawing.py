@@ -7,7 +7,18 @@ from storecast.core.arrays import Floats
 from storecast.core.panel import Panel
 from storecast.core.workings import Draws
 from storecast.models.structural.fitting import Problem
-from storecast.models.structural.inference import FLAT, RATE_SHAPE, accumulate, conclude, eliminate, vary, workspace
+from storecast.models.structural.inference import (
+    FLAT,
+    RATE_SHAPE,
+    Batch,
+    Posterior,
+    Shared,
+    accumulate,
+    conclude,
+    eliminate,
+    vary,
+    workspace,
+)
 from storecast.models.structural.learnt import NO_POOL, LearntStructural
 from storecast.models.structural.model import Structural
 from storecast.models.structural.sampling import Sampler
@@ -21,18 +32,19 @@ def draw_both(learnt: LearntStructural, panel: Panel, count: int, seed: int) -> 
     """The series is fitted anew, under the priors of its group."""
     model = Structural(changepoints=learnt.changepoints, harmonics=learnt.harmonics, plain=learnt.plain)
     solution = Problem(model, panel, 1, learnt.pool or NO_POOL).solve(slice(1))
-    draws = draws_of(solution, Sampler(CHAINS, -(-count // CHAINS), seed))
+    draws = draws_of(
+        solution.regression.shared, solution.batch, solution.posterior, Sampler(CHAINS, -(-count // CHAINS), seed)
+    )
     return {method: _named(solution, panel, each) for method, each in draws.items()}
 
 
-def draws_of(solution: Solution, sampler: Sampler) -> dict[str, Floats]:
+def draws_of(shared: Shared, batch: Batch, out: Posterior, sampler: Sampler) -> dict[str, Floats]:
     """Of the first series: (chains, draws, the coefficients and then σ and λ)."""
-    shared, batch, out = solution.regression.shared, solution.batch, solution.posterior
     (system, schur, work), size, bends = workspace(shared, batch), out.mean.shape[1], shared.bends
     count, rng, gaussian = accumulate(system, shared, batch, 0, work), np.random.default_rng(sampler.seed), size - bends
     eliminate(system, schur, shared, batch, 0, out, work)
     sampled = sampler.run(schur, count).reshape(-1, bends + 2)
-    vary(system, schur, count, 0, out)
+    vary(system, schur, count, batch.settled, 0, out)
     conclude(system, batch, 0, out, work)
     factor, mean, freedom = np.triu(system[:size, :size]), out.mean[0], max(count - FLAT, 1)
 

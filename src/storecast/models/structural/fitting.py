@@ -114,7 +114,7 @@ def fit_panel(
             cross=posterior.cross,
             covariance=posterior.covariance,
             dependence=Dependence(shocks, projection.persistence.astype(np.float32)),
-            elbo=(posterior.elbo - posterior.elbo[:, :1]).astype(np.float32),
+            elbo=solution.first_elbo.astype(np.float32),
             anchor=anchor,
         )
 

@@ -16,7 +16,7 @@ from storecast.core.compiled import kernel
 from storecast.core.linear import aligned, factorise
 from storecast.models.structural.inference import LEAST_VARIANCE, RATE_RATE, RATE_SHAPE
 
-LEAP = 1.0  # the standard deviation of log c
+LEAP, LEAPS = 2.5, 3  # the standard deviation of log c, wide enough to cross between modes; and the proposals a round
 
 
 @kernel
@@ -47,11 +47,14 @@ def run_chain(schur: Floats, count: float, warm_up: int, rng: np.random.Generato
         precision[k] = rate**2 / (2 * rng.standard_exponential())
     for draw in range(-warm_up, len(out)):
         squares, evidence = _factor(schur, precision, 1.0, count, factor)
-        leap = exp(LEAP * rng.standard_normal())
-        other_squares, other_evidence = _factor(schur, precision, leap**2, count, other)
-        odds = other_evidence - evidence + RATE_SHAPE * log(leap) - RATE_RATE * rate * (leap - 1)
-        if -rng.standard_exponential() < odds:
-            factor, other, squares = other, factor, other_squares
+        scale = 1.0
+        for _ in range(LEAPS):
+            leap = exp(LEAP * rng.standard_normal())
+            other_squares, other_evidence = _factor(schur, precision, (scale * leap) ** 2, count, other)
+            odds = other_evidence - evidence + RATE_SHAPE * log(leap) - RATE_RATE * rate * (leap - 1)
+            if -rng.standard_exponential() < odds:
+                factor, other, squares, evidence = other, factor, other_squares, other_evidence
+                rate, scale = rate * leap, scale * leap
         sigma, total = sqrt(squares / 2 / rng.standard_gamma(count / 2)), 0.0
         for i in range(bends - 1, -1, -1):
             value = factor[i, bends] + sigma * rng.standard_normal()

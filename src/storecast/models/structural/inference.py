@@ -22,6 +22,7 @@ from storecast.core.linear import add_outer, aligned, combine_rows, factorise, i
 MOST_SWEEPS = 40
 TOLERANCE = 0.02  # a sweep that raises the ELBO by less, in nats, is the last
 RATE_SHAPE, RATE_RATE = 1.0, 0.01  # a and b
+SLACK = 0.05  # nats for each change point by which the bound is looser where the sales say nothing of it
 FLAT = 2  # the level and the slope, whose priors say nothing of σ
 LEAST_VARIANCE, LEAST_PRECISION = 1e-14, 1e-8  # keep sales without noise, and columns that coincide, solvable
 
@@ -52,6 +53,7 @@ class Batch(NamedTuple):
     prior_mean: Floats  # (series, coefficients before the change points)
     prior_precision: Floats  # likewise: π
     stiffness: Floats  # (series,): a Gaussian prior's π on the change points too, which may be 0
+    settled: bool = False  # whether the weights and priors are near their last, so that the fit may give up its bends
 
 
 class Posterior(NamedTuple):
@@ -300,10 +302,24 @@ def eliminate(
 
 
 @kernel
-def vary(system: Floats, schur: Floats, count: float, series: int, out: Posterior) -> None:
-    """Finds q(δ), and makes the change points' rows of `system` its precision."""
+def vary(system: Floats, schur: Floats, count: float, settled: bool, series: int, out: Posterior) -> None:
+    """Finds q(δ), and makes the change points' rows of `system` its precision.
+
+    λ's posterior may have two modes: one with some bends, and one at its prior's, with none to speak of.
+    """
     precision = out.bend_precision[series]
     noise, rate = ascend(schur, max(count - FLAT, 1.0), precision, out.bend_variance[series], out.elbo[series])
+    if settled and rate < 0.3 / RATE_RATE:
+        stiff, variance, elbo = np.full(len(precision), RATE_RATE**-2), np.empty(len(precision)), np.empty(MOST_SWEEPS)
+        stiff_noise, stiff_rate = ascend(schur, max(count - FLAT, 1.0), stiff, variance, elbo)
+        if np.nanmax(elbo) + SLACK * len(precision) > np.nanmax(out.elbo[series]):
+            noise, rate, precision[:], out.bend_variance[series], out.elbo[series] = (
+                stiff_noise,
+                stiff_rate,
+                stiff,
+                variance,
+                elbo,
+            )
     out.noise[series], out.rate[series], gaussian = noise, rate, out.mean.shape[1] - len(precision)
     for k in range(len(precision)):
         system[gaussian + k, gaussian + k] += precision[k]
@@ -352,7 +368,7 @@ def infer(shared: Shared, batch: Batch, wanted: Ints, out: Posterior) -> None:
     for series in wanted:
         count = accumulate(system, shared, batch, series, work)
         eliminate(system, schur, shared, batch, series, out, work)
-        vary(system, schur, count, series, out)
+        vary(system, schur, count, batch.settled, series, out)
         conclude(system, batch, series, out, work)
     for series in wanted:  # apart, so that X and X' do not push each other out of the cache
         fit_values(shared, batch, series, out, work)

@@ -56,7 +56,7 @@ class LearntStructural(Learnt):
     cross: Floats  # (series, horizon, planned): the centre's covariance with the planned coefficients
     covariance: Floats  # (series, planned, planned)
     dependence: Dependence
-    elbo: Floats  # (series, sweeps) of the last variational fit, NaN after its last sweep
+    elbo: Floats  # (series, sweeps) of the first variational fit, NaN after its last sweep
     anchor: Anchor | None
     told: tuple[Note, ...] = ()
 

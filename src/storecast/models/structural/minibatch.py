@@ -20,7 +20,7 @@ from storecast.models.structural.inference import (
     workspace,
 )
 
-NEAR = 0.004  # of the series' size: the expected distance of the fitted values from the full fit's, at which to stop
+NEAR = 0.003  # of the series' size: the expected distance of the fitted values from the full fit's, at which to stop
 
 
 def infer_in_minibatches(shared: Shared, batch: Batch, wanted: Ints, out: Posterior, size: int) -> None:
@@ -38,7 +38,7 @@ def infer_in_minibatches(shared: Shared, batch: Batch, wanted: Ints, out: Poster
             natural += len(rows) / seen * (len(known) / len(rows) * system - natural)
             system[:] = natural
             eliminate(system, schur, shared, batch, series, out, work)
-            vary(system, schur, count, series, out)
+            vary(system, schur, count, batch.settled, series, out)
             conclude(system, batch, series, out, work)
             if out.noise[series] * system.shape[0] * (1 / seen - 1 / len(known)) < NEAR**2:
                 break

@@ -38,7 +38,11 @@ def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStruc
     if anchor is None or unchanged is None or not _in_reach(panel, horizon, earlier, anchor):
         return fit_panel(model, panel, horizon, earlier.pool)
     idle = (unchanged == panel.periods) & (earlier.centre.shape[1] == horizon)
-    online = np.flatnonzero(~idle & anchor.holds & (unchanged >= anchor.periods - replayed(panel.calendar)))
+    # A shift that the full fit found may rest on the very sales that have been corrected.
+    first = anchor.periods - replayed(panel.calendar) * (
+        earlier.shifts.max(axis=1) < anchor.periods - 2 * replayed(panel.calendar)
+    )
+    online = np.flatnonzero(~idle & anchor.holds & (unchanged >= first))
     parts = [(np.flatnonzero(idle), earlier.take(np.flatnonzero(idle)))] if idle.any() else []
     settled, notes = idle.copy(), tuple[Note, ...]()
     if len(online):

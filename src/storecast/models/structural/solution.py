@@ -55,12 +55,14 @@ class Solution:
             series.group_mean.copy(),
             np.empty(series.group_mean.shape),
             np.empty(len(known)),
+            plain,
         )
         self.posterior = empty_posterior(regression.shared, self.batch)
         self.residuals = np.empty(known.shape)  # with outliers drawn in, and NaN where unknown
         self.noise, self.correlation = np.maximum(self.spread**2, series.floor / GROSS), np.zeros(len(known))
         self._first_prior(self.everyone)
         self._infer(self.everyone)
+        self.first_elbo = self.posterior.elbo - self.posterior.elbo[:, :1]  # later rounds start near their end
         if plain:
             self._drop_seasons()
         else:
@@ -153,6 +155,7 @@ class Solution:
         kept = posterior.information[cells] / (posterior.information[cells] + batch.prior_precision[cells])
         batch.prior_mean[cells] += kept**2 * (posterior.mean[cells] - batch.prior_mean[cells])
         self._first_prior(self.everyone, self.regression.blocks.edges[0])
+        self.batch = batch._replace(settled=True)
         self._infer(self.everyone)
         if len(rows := np.flatnonzero(self._reweigh(self.everyone))):
             self._infer(rows)
