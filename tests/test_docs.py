@@ -25,6 +25,7 @@ BLOCKS = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
         "docs/comparing.md",
         "docs/tuning.md",
         "docs/networks.md",
+        "docs/structural.md",
     ],
 )
 def test_the_examples_of_a_page_run(page, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from storecast.core.arrays import Floats, Mask
 
 Z_90 = 1.645  # standard deviations, either way, of a 90% credible interval
+SELECTED = 0.842
 
 
 class Trend(NamedTuple):
@@ -34,8 +35,8 @@ class Workings:
 
     @property
     def selected(self) -> Mask:
-        """The change points whose credible interval leaves out 0."""
-        return np.abs(self.bends) > Z_90 * self.bend_spread
+        """Neighbours share a bend between them, so one is seldom sure alone, and 80% for its direction is enough."""
+        return np.abs(self.bends) > SELECTED * self.bend_spread
 
     def trend(self, periods: Floats) -> Trend:
         to_come = periods[:, None] < self.knots

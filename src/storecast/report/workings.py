@@ -12,8 +12,8 @@ from storecast.report.charts import AMBER, BLUE, INK, MUTED, PALETTE, for_notebo
 
 TREND_POINTS = 40
 LEGEND = (
-    "The trend may bend at each candidate date. A change point is selected, in orange, if its 90% credible interval "
-    "leaves out 0. Slopes are a year's, as a share of the recent sales."
+    "The trend may bend at each candidate date, shown with its 90% credible interval. A change point is selected, in "
+    "orange, if its direction is 80% sure. Slopes are a year's, as a share of the recent sales."
 )
 
 
@@ -24,7 +24,6 @@ def plot_workings(workings: Workings, calendar: Calendar, title: str) -> Any:
 def workings_section(workings: Workings, gains: tuple[Gain, ...], row: int, calendar: Calendar) -> Section:
     blocks: list[Block] = [
         Chart(_chart(workings, calendar), "The trend, its change points, the seasons and the ELBO"),
-        Aside(LEGEND),
     ]
     year, chosen = calendar.periods_a_year, np.flatnonzero(workings.selected)
     changes = [
@@ -38,7 +37,7 @@ def workings_section(workings: Workings, gains: tuple[Gain, ...], row: int, cale
     ]
     for header, rows in ((["Change point", "Change in slope"], changes), (["Influencer", "Effect"], effects)):
         blocks += [Table([*header, "90% credible interval"], rows)] * bool(rows)
-    return Section("Inside the fit", blocks)
+    return Section("Inside the fit", [*blocks, Aside(LEGEND)])
 
 
 def _interval(mean: float, spread: float) -> list[str]:
@@ -83,6 +82,9 @@ def _chart(workings: Workings, calendar: Calendar) -> Figure:
         },
         {
             "Amplitude of each seasonal wave": (waves, {"tickformat": ".2~%", "hoverformat": ".2%"}),
-            "ELBO by sweep": ([line(np.arange(1.0, len(workings.elbo) + 1), workings.elbo, "ELBO", BLUE)], {}),
+            "ELBO by sweep": (
+                [line([f"sweep {i + 1}" for i in range(len(workings.elbo))], workings.elbo, "ELBO", BLUE)],
+                {},
+            ),
         },
     )

@@ -28,7 +28,7 @@ def test_the_planted_change_point_is_the_largest_and_is_selected(explained):
     largest = table.sort("change").row(0, named=True)
     assert (largest["date"], largest["selected"]) == (dates(1110, "day")[616], True)
     assert table["change"].sum() == pytest.approx(-0.6, abs=0.08)
-    assert table["selected"].sum() <= 2
+    assert table["selected"].sum() <= 4
 
 
 def test_the_trend_is_its_growth_rate_times_the_years_plus_its_offset(explained):

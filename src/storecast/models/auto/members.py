@@ -22,7 +22,7 @@ from storecast.models.structural.learnt import LearntStructural
 from storecast.models.structural.model import Structural
 from storecast.models.theta import LearntTheta, Theta
 
-GUESTS = {"deepar": 0.25, "chronos": 0.4}  # on request only, each with its weight beside the core's 1
+GUESTS = {"deepar": 0.4, "chronos": 0.3}  # on request only, each with its weight beside the core's 1
 CORE = ("structural", "boosted", "theta", "intermittent", "smoothing")
 FEW_SALES = 6
 # The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series
