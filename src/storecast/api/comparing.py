@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from storecast.api.inputs import panel_of, split_options
+from storecast.api.inputs import split_options
 from storecast.api.options import CompareOptions
 from storecast.core.errors import InputError
 from storecast.core.threads import limit_threads
@@ -15,6 +15,7 @@ from storecast.evaluation.comparison import Comparison
 from storecast.results.comparison import ComparisonResult
 from storecast.results.tabular import Tabular
 from storecast.tables.forecasts import Rival, read_rivals
+from storecast.tables.reading import panel_of
 
 
 def compare(actuals: Any, *forecasts: Any, **options: Any) -> ComparisonResult:

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from storecast.api.choosing import choose_first
-from storecast.api.inputs import in_scope, panel_of
+from storecast.api.inputs import in_scope
 from storecast.api.options import (
     OneFitOptions,
 )
 from storecast.core.errors import InputError
 from storecast.core.limits import check_horizon
-from storecast.core.merging import merge
 from storecast.core.panel import Panel
 from storecast.hierarchy.rollup import whole_horizon
 from storecast.hierarchy.settings import Totalling
 from storecast.models.fitted import FittedModel, fit
 from storecast.models.loading import load
 from storecast.models.registry import DEFAULT
+from storecast.tables.continuing import continued
 from storecast.tables.options import ReadOptions
-from storecast.tables.reading import read_sales
+from storecast.tables.reading import panel_of
 
 
 def fitted_model(
@@ -62,12 +62,10 @@ def _resume(
     known = fitted.panel
     if cutoff is not None and known.calendar.periods_until(cutoff) < known.periods:
         raise InputError(f"{path} has learnt from sales after the cutoff {cutoff}.", "Leave out --load or --cutoff.")
-    if isinstance(sales, Panel):
-        panel = merge(known, panel_of(sales, reading, cutoff))
-    elif sales is None or (isinstance(sales, tuple | list) and not sales):
+    if sales is None or (isinstance(sales, tuple | list) and not sales):
         panel = panel_of(known, reading, cutoff) if reading.model_fields_set else known
     else:
-        panel = merge(known, read_sales(sales, reading, cutoff, known).panel)
+        panel = continued(known, sales, reading, cutoff)
     panel = in_scope(panel, run)
     horizon = _horizon(panel, run, fitted.horizon)
     return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted)

@@ -13,7 +13,6 @@ from storecast.core.errors import InputError, suggest
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings
 from storecast.tables.options import ReadOptions
-from storecast.tables.reading import read_sales, with_outside
 
 S = TypeVar("S", bound=Settings)
 
@@ -26,14 +25,6 @@ def split_options(kind: type[S], options: dict[str, Any]) -> tuple[S, ReadOption
     given = read_config(given.pop("config", None), names) | given
     own = {name: given.pop(name) for name in kind.model_fields if name in given}
     return kind(**own), ReadOptions(**given)
-
-
-def panel_of(sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
-    if not isinstance(sales, Panel):
-        return read_sales(sales, reading, cutoff).panel
-    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates", "start"}):
-        raise InputError(f"these sales have been read already, so {late[0]} comes too late.", "Give it to read().")
-    return with_outside(sales, reading, cutoff)
 
 
 def in_scope(panel: Panel, run: CleanOptions) -> Panel:

@@ -11,7 +11,7 @@ import numpy as np
 from storecast import __version__
 from storecast.api.choosing import changed, choose_first
 from storecast.api.config import PATHS, read_config
-from storecast.api.inputs import in_scope, panel_of, split_options
+from storecast.api.inputs import in_scope, split_options
 from storecast.api.options import ForecastOptions, TuneOptions
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError, suggest
@@ -27,6 +27,7 @@ from storecast.results.tuning import TuningResult, open_config
 from storecast.tables.files import paths_in
 from storecast.tables.formats import check_format
 from storecast.tables.options import ReadOptions
+from storecast.tables.reading import panel_of
 
 USUAL_TRIALS, MOST_TRIALS = 30, 10_000
 JOURNAL_START = b'{"op_code":'

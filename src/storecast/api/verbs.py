@@ -8,7 +8,7 @@ import numpy as np
 
 from storecast.api.choosing import choose_models
 from storecast.api.fitting import fitted_model
-from storecast.api.inputs import in_scope, panel_of, split_options
+from storecast.api.inputs import in_scope, split_options
 from storecast.api.options import BacktestOptions, CleanOptions, ExplainOptions, ForecastOptions, WhatIfOptions
 from storecast.core.atomic import check_destination
 from storecast.core.closures import with_closures
@@ -29,7 +29,7 @@ from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
 from storecast.tables.files import paths_in
 from storecast.tables.options import ReadOptions
-from storecast.tables.reading import read_sales
+from storecast.tables.reading import panel_of, read_sales
 
 
 def read(source: Any, **options: Any) -> Panel:

@@ -116,7 +116,7 @@ def coarse_influencer(influencer: Influencer, short: Calendar, long: Calendar) -
     overlap = Overlap.of(short, long, max(count, 1))
     known = overlap.sum(~np.isnan(table))
     if influencer.kind != "category":
-        return replace(influencer, table=divide(overlap.sum(table), known).astype(np.float32))
+        return replace(influencer, table=divide(overlap.sum(table), known).astype(np.float32), before=None)
     shares = np.array([overlap.sum(table == code) for code in range(len(influencer.categories))])
     shares[shares.sum(axis=(1, 2)).argmax()] *= 1e-6
     return replace(influencer, table=np.where(known > 0, shares.argmax(axis=0), np.nan).astype(np.float32))

@@ -19,6 +19,7 @@ class Influencer:
     rows: Ints  # (series,), into the table
     categories: tuple[str, ...] = ()  # what the values of a category stand for
     observed: bool = False  # not known ahead, as the weather is not
+    before: Floats | None = None  # the table of an event before period 0, for when these sales go on from earlier ones
 
     @classmethod
     def of(cls, name: str, values: Floats, categories: tuple[str, ...] = ()) -> "Influencer":
@@ -43,11 +44,15 @@ class Influencer:
 
     def take(self, rows: Rows) -> "Influencer":
         kept, renumbered = np.unique(self.rows[rows], return_inverse=True)
-        return replace(self, table=self.table[kept], rows=renumbered.astype(np.int32))
+        before = None if self.before is None else self.before[kept]
+        return replace(self, table=self.table[kept], rows=renumbered.astype(np.int32), before=before)
 
     def shifted(self, periods: int) -> "Influencer":
         """The same values on a calendar that starts `periods` later."""
-        return replace(self, table=self.window(periods, max(self.table.shape[1], periods)))
+        table = self.window(periods, max(self.table.shape[1], periods))
+        if self.before is not None and (lead := min(-periods, self.before.shape[1])) > 0:
+            table[:, -periods - lead : -periods] = self.before[:, -lead:]
+        return replace(self, table=table, before=None)
 
     def overlaid(self, newer: "Influencer", newer_rows: Ints, own_rows: Ints) -> "Influencer":
         """`newer` where it is known, and these values elsewhere.
@@ -63,7 +68,7 @@ class Influencer:
         below = self._recoded(categories, length)[distinct[:, 0]]
         above = newer._recoded(categories, length)[distinct[:, 1]]
         table = np.maximum(below, above) if self.kind == "event" else np.where(np.isnan(above), below, above)
-        return replace(self, table=table, rows=rows.astype(np.int32), categories=categories)
+        return replace(self, table=table, rows=rows.astype(np.int32), categories=categories, before=None)
 
     def _recoded(self, categories: tuple[str, ...], length: int) -> Floats:
         """The table in the codes of `categories`, with a last row for series that it does not have."""

@@ -104,7 +104,7 @@ def _offset(older: Panel, newer: Panel) -> int:
         raise InputError(
             f"the model was fitted on {older.calendar.step}s dated like {older.calendar.date(0)}, "
             f"and the new sales are {newer.calendar.step}s dated like {newer.calendar.date(0)}.",
-            "Date them in the same way, or fit a new model.",
+            "Date them in the same way. If their step was misread, give `update` the file or data frame itself.",
         )
     return offset
 
@@ -136,6 +136,8 @@ def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
         return first + _agreeing(older.sales[old, first:periods], newer.sales[block, first:periods])
 
     common = np.concatenate(map_blocks(of_sales, len(newer), max(100_000 // (periods - first + 1), 1))) * (rows >= 0)
+    countries = (np.array(each.countries.values)[each.countries.codes] for each in (older, newer))
+    common *= next(countries)[rows] == next(countries)
     for name, new in after.items():
         old = before.get(name) or replace(new, table=new.table[:1, :0], rows=np.zeros(len(older), np.int32))
         pairs, pair_of = np.unique(old.rows[rows].astype(np.int64) * len(new.table) + new.rows, return_inverse=True)

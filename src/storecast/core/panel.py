@@ -20,6 +20,7 @@ class Source:
     target: tuple[str, ...] = ("sales",)
     date_order: str = ""  # dmy or mdy, if it mattered
     where: tuple[str, ...] = ()
+    absent: str = ""  # what a missing row means, if that is known
 
 
 @dataclass(frozen=True, eq=False, repr=False)

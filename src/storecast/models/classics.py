@@ -118,6 +118,8 @@ class Arima(Classic):
             return model.fit(disp=False, cov_type="none") if model.k_params else model.filter([])
 
         d = self.order[1] if self.order else int(kpss(y[~np.isnan(y)], nlags="legacy" if len(y) > 30 else 1)[1] < 0.05)
+        if self.order and np.isfinite(y).sum() < 2 * sum(self.order):
+            raise ValueError("too few values for this order")
         fits = map(fitted, [self.order] if self.order else [(p, d, q) for p, q in ORDERS])
         forecast = min(fits, key=lambda fit: np.nan_to_num(fit.aicc, nan=np.inf)).get_forecast(horizon)
         return forecast.predicted_mean, forecast.var_pred_mean

@@ -43,7 +43,7 @@ class Effects(PerSeries):
     @classmethod
     def of(cls, panel: Panel) -> "Effects":
         ordered = sorted(panel.influencers, key=lambda influencer: influencer.kind == "event")
-        pairs = [(influencer, effect) for influencer in ordered for effect in _effects_of(influencer, panel.periods)]
+        pairs = [(influencer, effect) for influencer in ordered for effect in effects_of(influencer, panel.periods)]
         origin, gain, typical = np.zeros((3, len(panel), len(pairs)), np.float32)
         for column, (influencer, effect) in enumerate(pairs):
             mean = known_mean(effect.table(influencer, 0, panel.periods), 0)[influencer.rows]
@@ -87,7 +87,7 @@ class Effects(PerSeries):
         return Gain(effect.influencer, effect.category, effect.flag, share * gain, doubt * gain)
 
 
-def _effects_of(influencer: Influencer, periods: int) -> list[Effect]:
+def effects_of(influencer: Influencer, periods: int) -> list[Effect]:
     if influencer.kind != "category":
         return [Effect(influencer.name, None, is_flag(influencer, periods))]
     history = influencer.window(0, periods)

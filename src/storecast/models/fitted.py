@@ -15,7 +15,7 @@ from storecast.core.errors import InputError
 from storecast.core.extras import require
 from storecast.core.forecast import Forecast
 from storecast.core.limits import check_horizon
-from storecast.core.merging import common_past, merge
+from storecast.core.merging import common_past
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.plans import informative, off_normal, plan_ahead
@@ -30,6 +30,7 @@ from storecast.models.triage import FEWEST_PERIODS, flat_forecast, triage
 from storecast.results.difference import WhatIf
 from storecast.results.explained import ExplanationResult
 from storecast.results.forecast import ForecastResult
+from storecast.tables.continuing import continued
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 
@@ -131,9 +132,12 @@ class FittedModel:
             ),
         )
 
-    def update(self, sales: Panel, horizon: int | None = None) -> "FittedModel":
-        """The fit after new or corrected sales of some or all series, with what was pooled left as it is."""
-        return fit(self.model, merge(self.panel, _checked(sales)), horizon or self.horizon, self)
+    def update(self, sales: Any, horizon: int | None = None, **options: Any) -> "FittedModel":
+        """The fit after new or corrected sales of some or all series, with what was pooled left as it is.
+
+        A file or a data frame is read as the first sales were, unless `options` say otherwise.
+        """
+        return fit(self.model, continued(self.panel, sales, ReadOptions(**options)), horizon or self.horizon, self)
 
     def save(self, path: str | Path) -> None:
         save(self, Path(path))

@@ -66,7 +66,10 @@ class ExplanationResult(Tabular):
 
         one, panel = self._one(labels), self.explanation.origin.panel
         if not (make := next(one.breakdowns()).account.workings[0]):
-            raise InputError("this series has no Bayesian fit.", "It takes auto, structural or structural-mcmc.")
+            raise InputError(
+                "this series has no Bayesian fit.",
+                "It takes auto, structural or structural-mcmc, and sales enough to model.",
+            )
         return plot_workings(make(), panel.calendar, panel.labels.describe(one.rows[0]))
 
     def posteriors(self, draws: int = 4000, seed: int = 0, **labels: Any) -> Posteriors:

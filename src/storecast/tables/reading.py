@@ -73,7 +73,8 @@ def read_sales(
         influencer = Influencer.of(rows.table.column(name).name, grid, categories)
         influencers.append(replace(influencer, observed=name in (options.observed or ())))
     country = _country(rows, options.country) if options.country else None
-    panel = Panel(calendar, rows.labels, sales, closed, tuple(influencers), opening, country, source=rows.source)
+    source = replace(rows.source, absent=options.absent or log.guesses.get("absent", "zero" * transactions))
+    panel = Panel(calendar, rows.labels, sales, closed, tuple(influencers), opening, country, source=source)
     panel = without_totals(replace(panel, sold_out=sold_out), log)
     if rows.parts:
         panel = summed_to(panel, [key.name for key in panel.labels.keys if key.name not in rows.parts], log)
@@ -81,6 +82,14 @@ def read_sales(
     repeats = np.zeros(0, np.int64) if cells.counted is None else np.bincount(rows.series[~cells.counted])
     by_keys = dict(zip(rows.labels.identities(), repeats.tolist(), strict=False)) if repeats.any() else {}
     return Reading(with_outside(panel.noting(*log.told()), options, cutoff), len(rows.table), by_keys)
+
+
+def panel_of(sales: Any, reading: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
+    if not isinstance(sales, Panel):
+        return read_sales(sales, reading, cutoff).panel
+    if late := sorted(reading.model_fields_set - {"future", "events", "disruptions", "step", "week_dates", "start"}):
+        raise InputError(f"these sales have been read already, so {late[0]} comes too late.", "Give it to read().")
+    return with_outside(sales, reading, cutoff)
 
 
 def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | None) -> Panel:
@@ -100,6 +109,10 @@ def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | Non
         message = f"nothing for {last}, which the horizon counts from; --cutoff sets an earlier date"
         notes = panel.labels.note("ended_earlier", ended, message)
         panel = panel.noting(*(note for note in notes if note not in panel.notes))  # `read` may have told of it
+    return with_beside(panel, options)
+
+
+def with_beside(panel: Panel, options: ReadOptions) -> Panel:
     for source, add in (
         (options.future, with_future),
         (options.events, with_events),
@@ -127,6 +140,8 @@ def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
         positions = known.positions(moments)
         if (known.dates(0, int(positions.max()) + 1)[positions] == moments).all():
             return known
+    if options.step == "day" and len(np.unique(moments)) == 1:  # which may be the first of a month
+        return Calendar("day", int(moments[0].astype("M8[D]").astype(np.int64)))
     some = rows.dates.codes[:: 1 if len(rows.values) < 1_000_000 else 97]
     calendar = find_calendar(moments, np.bincount(some, minlength=len(moments)))
     if rows.till and (options.step == "hour" or calendar.step == "hour"):

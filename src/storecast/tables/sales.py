@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from storecast.tables.keys import find_keys
 from storecast.tables.layouts import DATE, SERIES, VALUE, date_columns, from_date_columns, from_series_columns
 from storecast.tables.log import Log
 from storecast.tables.numbers import read_numbers
-from storecast.tables.options import ReadOptions
+from storecast.tables.options import Absent, ReadOptions
 from storecast.tables.roles import find_date, find_targets, has_dates, is_row_number, names_receipts
 from storecast.tables.rows import drop_asides, fill_down, keep_where
 from storecast.tables.series import find_series, read_attribute
@@ -159,6 +159,7 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         open=next(iter(held([panel.opening and panel.opening.name])), None),
         country=next(iter(held([panel.country and panel.country.name])), None),
         where=tuple(each for each in panel.source.where if table.find(each.partition("=")[0])) or None,
+        absent=cast(Absent, panel.source.absent) or None,
         step=panel.calendar.step,
         week_dates=("end" if panel.calendar.dated_at_end else "start") if panel.calendar.step == "week" else None,
     )

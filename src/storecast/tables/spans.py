@@ -38,12 +38,15 @@ class Spans:
 
     def influencer(self, name: str, rows: Ints, panel: Panel) -> Influencer:
         """The share of each period that these rows cover."""
-        edges = panel.calendar.edges(0, panel.periods + MOST_HORIZON).astype(np.int64)
-        edges = edges[: max(int(np.searchsorted(edges, self.ends[rows].max(initial=0))), 1) + 1]
+        earliest = panel.calendar.positions(self.starts[rows].min(keepdims=True).astype("M8[h]"))[0]
+        lead = int(np.clip(-earliest, 0, MOST_HORIZON))
+        edges = panel.calendar.edges(-lead, panel.periods + MOST_HORIZON).astype(np.int64)
+        edges = edges[: max(int(np.searchsorted(edges, self.ends[rows].max(initial=0))), lead + 1) + 1]
         patterns, pattern_of = np.unique(np.packbits(self.concerns[rows], axis=0).T, axis=0, return_inverse=True)
         hours = np.minimum(self.ends[rows, None], edges[1:]) - np.maximum(self.starts[rows, None], edges[:-1])
         shares: Floats = np.unpackbits(patterns, axis=1, count=len(rows)) @ (hours.clip(0) / np.diff(edges))
-        return Influencer(name, "event", shares.clip(0, 1).astype(np.float32), pattern_of.astype(np.int32))
+        before, table = (each.clip(0, 1).astype(np.float32) for each in np.split(shares, [lead], axis=1))
+        return Influencer(name, "event", table, pattern_of.astype(np.int32), before=before if lead else None)
 
     def notes(self) -> tuple[Note, ...]:
         name, idle = self.table.name, np.flatnonzero(~self.concerns.any(axis=1))

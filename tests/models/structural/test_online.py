@@ -108,6 +108,58 @@ def test_corrected_sales_count_however_far_back_they_lie(back):
     assert_allclose(mended.forecast().mean, MODEL.fit(right.until(START), 14).forecast().mean, rtol=0.04)
 
 
+def test_a_correction_that_adds_no_period_is_not_taken_for_outliers():
+    right = stores(np.where(TIME >= START - 21, 2, 1))
+    mended = MODEL.fit(stores().until(START), 14).update(right.take(slice(1)).until(START).since(START - 21))
+    assert mended.forecast().mean[0].sum() == pytest.approx(2 * SHAPE[START : START + 14].sum(), rel=0.08)
+
+
+@pytest.mark.parametrize("read_first", [False, True])
+def test_a_disruption_that_is_declared_with_newer_sales_reaches_back_before_them(read_first):
+    days = dates(DAYS, "day")
+    table = chain(SHAPE * noise((3, DAYS)) * np.where((TIME >= START - 40) & (TIME < START), 0.4, 1), "day")
+    fitted, new = MODEL.fit(sc.read(table).until(START), 14), table.filter(date=days[START])
+    span = {"disruptions": pl.DataFrame({"start": [days[START - 40]], "end": [days[START - 1]]})}
+    updated = fitted.update(sc.read(new, step="day", **span)) if read_first else fitted.update(new, **span)
+    assert updated.forecast().mean.mean() == pytest.approx(SHAPE[START + 1 : START + 15].mean(), rel=0.1)
+
+
+def test_absent_rows_are_still_zeros_in_files_of_one_day():
+    rates = np.array([0.1, 0.3, 20, 20, 20])[:, None]
+    table = chain(np.random.default_rng(0).poisson(rates, (5, 460)), "day").rename({"store": "item"})
+    table, days = table.filter(pl.col("sales") > 0), dates(460, "day")
+    fitted = MODEL.fit(sc.read(table.filter(pl.col("date") < days[400]), absent="zero"), 7)
+    for day in days[400:]:
+        fitted = fitted.update(table.filter(date=day))
+    assert_allclose(fitted.panel.sales, sc.read(table, absent="zero").sales)
+
+
+def test_a_store_that_changes_country_leaves_the_holidays_of_the_others():
+    fourth = (dates(DAYS + 40, "day").dt.strftime("%m%d") == "0704").to_numpy()
+    stop = np.flatnonzero(fourth)[-1] - 5
+    table = chain(100 * noise((8, stop + 1), 0.02) * (1 + fourth[: stop + 1]), "day", cc="US")
+    wrong = table.with_columns(cc=pl.when(pl.col("store").is_in(["s00", "s07"])).then(pl.lit("DE")).otherwise("cc"))
+    fitted = MODEL.fit(sc.read(wrong, country="cc").until(stop), 14)
+    updated = fitted.update(table.filter(pl.col("store") != "s07", date=table["date"].max()))
+    assert updated.forecast().mean[:7, 4] == pytest.approx(200, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(["none", "tv"], ["none", "app"]), ([0, 0], [0, 1]), ([5.0, 5.0], [5.0, 4.0])]
+)
+def test_an_influencer_that_is_new_to_a_series_is_learnt_at_once(before, after):
+    on = np.random.default_rng(1).random(DAYS) < 0.3
+    own = np.where(TIME < START, np.array(before)[1 * on], np.array(after)[1 * on])
+    others = chain(
+        100 * noise((7, DAYS), 0.03),
+        "day",
+        offer=np.array([before[0], before[1] if before[0] == "none" else after[1]])[1 * on],
+    )
+    first = frame(100 * noise(DAYS, 0.03) * (1 + on * (TIME >= START)), "day", store="a", offer=own)
+    mean = last(sc.read(pl.concat([first, others]), influencers="offer"), 40).forecast().mean[0]
+    assert mean == pytest.approx(100 * (1 + on[START + 40 : START + 54]), rel=0.2)
+
+
 def test_a_new_series_and_a_new_horizon_can_come_with_an_update():
     fitted = last(stores(), 3)
     newcomer = frame(
@@ -148,10 +200,17 @@ def test_minibatches_reach_the_full_fit_on_a_part_of_the_rows(monkeypatch):
     monkeypatch.setattr(minibatch, "vary", lambda *given, vary=minibatch.vary: steps.append(vary(*given)))
     quick = sc.models.Structural(minibatch=1000).fit(panel, 168).forecast()
     assert_allclose(quick.mean, MODEL.fit(panel, 168).forecast().mean, rtol=0.01)
-    assert 0 < len(steps) < 3 * hours / 1000 / 2  # of at least three rounds
+    assert 0 < len(steps) < 0.7 * 3 * hours / 1000  # of at least three rounds
 
 
 def test_a_whole_pass_of_minibatches_is_the_full_fit():
     panel = sc.read(frame(100 * wave(700, 7) * noise(700, 0.5), "day"))
     both = (sc.models.Structural(minibatch=size, plain=True).fit(panel, 7).forecast() for size in (100, None))
     assert_allclose(*(each.quantiles([0.1, 0.9]) for each in both), rtol=0.003)
+
+
+def test_minibatches_do_not_stop_before_a_rare_promotion():
+    promo = np.isin(np.arange(12_001) // 12, [300, 700, 1000]).astype(int)
+    sales = np.r_[(100 * wave(12_001, 24) * noise(12_001, 0.005) * (1 + promo))[:-1], np.nan]
+    result = sc.forecast(frame(sales, "hour", promo=promo), 1, "structural", influencers="promo", set="minibatch=100")
+    assert result.mean[0, 0] == pytest.approx(200, rel=0.02)

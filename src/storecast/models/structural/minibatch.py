@@ -28,18 +28,24 @@ def infer_in_minibatches(shared: Shared, batch: Batch, wanted: Ints, out: Poster
     for series in wanted.tolist():
         known = np.random.default_rng(0).permutation(np.flatnonzero(batch.weight[series]))
         natural, count, seen = np.zeros_like(system), batch.weight[series].sum(), 0
+        # A promotion or a holiday is in few rows, and may be in none of those seen so far.
+        marks = np.hstack([batch.own[series, :, : len(batch.z[0])].T != 0, shared.rows[batch.country[series]] != 0])
+        marked, met = np.maximum(marks[known].sum(axis=0), 1), np.zeros(marks.shape[1]) + ~marks[known].any(axis=0)
         for rows in map(np.sort, np.array_split(known, -(-len(known) // size))):
             design = shared._replace(rows=shared.rows[batch.country[series], rows][None], weight=np.zeros(len(rows)))
             z, weight, own = (each[series].take(rows, axis=-1)[None] for each in (batch.z, batch.weight, batch.own))
             accumulate(
                 system, design, batch._replace(z=z, weight=weight, own=own, country=np.zeros(1, np.int64)), 0, work
             )
-            seen += len(rows)
+            seen, met = seen + len(rows), met + marks[rows].sum(axis=0)
             natural += len(rows) / seen * (len(known) / len(rows) * system - natural)
             system[:] = natural
             eliminate(system, schur, shared, batch, series, out, work)
             vary(system, schur, count, batch.settled, series, out)
             conclude(system, batch, series, out, work)
-            if out.noise[series] * system.shape[0] * (1 / seen - 1 / len(known)) < NEAR**2:
+            doubt = (
+                max(len(system) * (1 / seen - 1 / len(known)), (1 / met - 1 / marked).max()) if met.all() else np.inf
+            )
+            if out.noise[series] * doubt < NEAR**2:
                 break
         fit_values(shared, batch, series, out, work)

@@ -16,6 +16,7 @@ from storecast.core.distributions import Dependence
 from storecast.core.notes import EXAMPLES, Note
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
+from storecast.models.effects import effects_of
 from storecast.models.structural.anchor import Anchor, replayed, spare_periods
 from storecast.models.structural.fitting import fit_panel
 from storecast.models.structural.learnt import NO_POOL, LearntStructural
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 CANDIDATES = 8  # from the first period that is replayed to the next full fit
 SURE = 4.5  # standard deviations of the change in slope
 LEAST_TURN = 0.1  # of the sales, in a year
+TELLING = 0.5  # times what the full fit knew of an effect
 MOST_REFITTED = 0.25  # the share of the series from which all of them are
 BLOCK_CELLS = 100_000
 
@@ -66,13 +68,19 @@ def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStruc
 def _in_reach(panel: Panel, horizon: int, earlier: LearntStructural, anchor: Anchor) -> bool:
     since, fitted = panel.periods - anchor.periods, {effect.influencer for effect in earlier.effects.kinds}
     within = since <= spare_periods(panel.calendar, anchor.periods) and since + horizon <= anchor.dated.shape[2]
-    return within and since >= 0 and fitted == {each.name for each in panel.influencers}
+    categories = (
+        effect for each in panel.influencers if each.kind == "category" for effect in effects_of(each, panel.periods)
+    )
+    same = fitted == {each.name for each in panel.influencers} and {*categories} <= {*earlier.effects.kinds}
+    return within and since >= 0 and same
 
 
 def _advance(
     model: "Structural", panel: Panel, horizon: int, earlier: LearntStructural, rows: Ints
 ) -> tuple[LearntStructural, Turns]:
     assert earlier.anchor
+    assert panel.unchanged is not None
+    unchanged = panel.unchanged
     calendar, periods, replay = panel.calendar, panel.periods, replayed(panel.calendar)
     first, since = earlier.anchor.periods - replay, periods - earlier.anchor.periods
     length, span = periods - first, replay + spare_periods(calendar, earlier.anchor.periods)
@@ -100,7 +108,8 @@ def _advance(
             before = np.arange(first, periods) < old.shifts[..., None]
             past += np.einsum("sj,sjt->st", old.coefficients[:, effects:own], before)
         u = old.scale.applied(sales[some]) - past
-        turns = watch(u, anchor, knots, span, replay)
+        turns = watch(u, anchor, knots, span, np.minimum(unchanged[some] - first, replay))
+        turns.shifted[_unlearnt(old, anchor, columns[..., replay:length], panel, some, first + replay)] = True
         turns.shifted[anchor.silent & ~np.isnan(u).all(axis=1)] = True
         level = anchor.footing.level + since * anchor.footing.slope + turns.bends @ (length - 1 - knots)
         footing = replace(anchor.footing, level=level, slope=anchor.footing.slope + turns.bends.sum(axis=1))
@@ -132,6 +141,19 @@ def _advance(
 
     learnts, turns = zip(*map_blocks(advance, len(rows), max(BLOCK_CELLS // (length + horizon), 1)), strict=True)
     return joined(learnts), Turns(*map(np.concatenate, zip(*turns, strict=True)))
+
+
+def _unlearnt(learnt: LearntStructural, anchor: Anchor, columns: Floats, panel: Panel, rows: Ints, since: int) -> Mask:
+    """The series whose new `columns` tell much of an influencer of which the full fit knew little."""
+    count = len(learnt.effects.kinds)
+    news = anchor.doubts[:, :count] * np.vecdot(columns, columns) > TELLING * anchor.noise[:, None]
+    for column in np.flatnonzero((learnt.effects.gain == 0).any(axis=0)):  # a number that had never changed
+        (influencer,) = (each for each in panel.influencers if each.name == learnt.effects.kinds[column].influencer)
+        values, usual = influencer.take(rows).values(since, panel.periods), learnt.effects.origin[:, column, None]
+        news[:, column] |= (learnt.effects.gain[:, column] == 0) & (~np.isclose(values, usual) & ~np.isnan(values)).any(
+            axis=1
+        )
+    return np.asarray(news.any(axis=1))
 
 
 def _turned(panel: Panel, rows: Ints, learnt: LearntStructural, turns: Turns) -> tuple[Mask, tuple[Note, ...]]:

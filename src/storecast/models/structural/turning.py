@@ -28,8 +28,8 @@ class Turns(NamedTuple):
     shifted: Mask  # (series,)
 
 
-def watch(u: Floats, anchor: Anchor, knots: Floats, span: int, new: int) -> Turns:
-    """Draws the outliers of `u` in. Those from `new` on follow the full fit. `span` scales the bends' prior."""
+def watch(u: Floats, anchor: Anchor, knots: Floats, span: int, new: Ints) -> Turns:
+    """Draws the outliers of `u` in. The full fit has not seen those from `new` on. `span` scales the bends' prior."""
     bends, spread = np.zeros((2, len(u), len(knots)))
     turns = Turns(bends, spread, np.zeros(len(u)), np.zeros(len(u), bool))
     hinges = np.maximum(np.arange(u.shape[1])[:, None] - knots, 0) / span
@@ -39,7 +39,7 @@ def watch(u: Floats, anchor: Anchor, knots: Floats, span: int, new: int) -> Turn
 
 @kernel
 def _watch(
-    u: Floats, states: Floats, lanes: Ints, facts: tuple[Floats, Floats, Floats], hinges: Floats, new: int, out: Turns
+    u: Floats, states: Floats, lanes: Ints, facts: tuple[Floats, Floats, Floats], hinges: Floats, new: Ints, out: Turns
 ) -> None:
     bends = hinges.shape[1]
     schur, inverse, unit = aligned(bends + 2, bends), aligned(bends, bends), aligned(bends + 1, bends)
@@ -62,7 +62,7 @@ def _watch(
             f, error = p + 2 * c + r + 1, u[series, t] - level - ar
             weight = outlier_weight(error, max(REACH * sqrt(noise * f), facts[2][series]))
             run = 0 if weight == 1 else (max(run, 0) + 1 if error > 0 else min(run, 0) - 1)
-            out.shifted[series] |= abs(run) >= ASTRAY and t >= new
+            out.shifted[series] |= abs(run) >= ASTRAY and t >= new[series]
             u[series, t] -= (1 - weight) * error
             gain, echo = weight * (p + c) / f, weight * (c + r) / f
             for k in range(bends):
