@@ -29,6 +29,7 @@ LEAST_GAIN = 1e-3  # in the log likelihood of a value
 LUCK = 2.0  # the gain in the log likelihood of all held-out values that chance alone may bring
 LAST_EPOCHS = 2  # on all dates
 DECAY, EMBEDDING_DECAY = 0.7, 5.0
+SETTLED_YEARS = 3.5
 UNLABELLED = 0.2  # the chance that a label is hidden, so that the network also serves a value that it has not seen
 WARM_UP, LONGEST_AVERAGE = 5, 500  # steps
 
@@ -43,6 +44,9 @@ class Trainer:
         self.moments, self.squares = ([torch.zeros_like(each) for each in self.weights] for _ in range(2))
         self.counters = [torch.zeros((), device=self.device) for _ in self.weights]
         self.pool = self._pool()
+        # Over few years the factors are less like those ahead, and what is learnt of them varies with the seed.
+        years = baseline.panel.periods / baseline.panel.calendar.periods_a_year
+        self.decay = DECAY * (1 if model.plain else float(np.clip((SETTLED_YEARS / years) ** 1.5, 1, 3)))
 
     def train(self) -> int:
         """Until the last dates, which are held out, gain no more. Returns the epochs that the best weights took."""
@@ -119,7 +123,7 @@ class Trainer:
             beta1=0.9,
             beta2=0.99,
             eps=1e-8,
-            weight_decay=DECAY,
+            weight_decay=self.decay,
         )
         self.network.embeddings.mul_(max(1 - rate * EMBEDDING_DECAY, 0))
         for mean, weights in zip(self.average.parameters(), self.weights, strict=True):
