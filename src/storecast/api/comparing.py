@@ -14,8 +14,9 @@ from storecast.evaluation.backtest import AHEAD
 from storecast.evaluation.comparison import Comparison
 from storecast.results.comparison import ComparisonResult
 from storecast.results.tabular import Tabular
-from storecast.tables.forecasts import Rival, read_rivals
+from storecast.tables.forecasts import read_rivals
 from storecast.tables.reading import panel_of
+from storecast.tables.rivals import Rival
 
 
 def compare(actuals: Any, *forecasts: Any, **options: Any) -> ComparisonResult:

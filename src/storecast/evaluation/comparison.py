@@ -10,7 +10,7 @@ from storecast.core.errors import InputError
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 from storecast.evaluation.metrics import averages
-from storecast.tables.forecasts import Rival
+from storecast.tables.rivals import Rival
 
 SCORES = ("series", "wape", "local_wape", "bias", "share_won")
 

@@ -160,6 +160,14 @@ def test_an_influencer_that_is_new_to_a_series_is_learnt_at_once(before, after):
     assert mean == pytest.approx(100 * (1 + on[START + 40 : START + 54]), rel=0.2)
 
 
+def test_an_event_that_is_added_ahead_with_no_new_sales_counts(tmp_path):
+    days, fairs = dates(DAYS, "day"), [100, 400, 700, 900, START + 3]
+    events = pl.DataFrame({"name": "fair", "start": days[fairs]})
+    table = chain(100 * noise((8, START), 0.02) * (1 + np.isin(TIME[:START], fairs)), "day")
+    sc.forecast(table, 7, "structural", events=events[:-1], save=tmp_path / "model")
+    assert sc.forecast(load=tmp_path / "model", events=events).mean[:, 3] == pytest.approx(200, rel=0.05)
+
+
 def test_a_new_series_and_a_new_horizon_can_come_with_an_update():
     fitted = last(stores(), 3)
     newcomer = frame(
