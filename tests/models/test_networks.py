@@ -159,6 +159,14 @@ def test_a_correction_of_last_year_reaches_the_kept_season(large):
     assert_allclose(mended[8:], fitted.forecast().mean[8:], rtol=1e-5)
 
 
+def test_a_new_series_gets_its_groups_season_while_the_others_keep_theirs(large):
+    others, new = large.filter(pl.col("store") != "s00"), large.filter(store="s00")[-10:]
+    fitted = DeepAR().fit(sc.read(others, attributes="dept"), 12)
+    updated = fitted.update(new).forecast().mean
+    assert updated[0] == pytest.approx(100 * wave(182, 52.18)[170:], rel=0.08)
+    assert_allclose(updated[1:], fitted.forecast().mean, rtol=1e-5)
+
+
 def test_auto_takes_the_networks_only_when_asked(tiny_chronos, tmp_path):
     panel = sc.read(chain(100 * noise((4, 60))))
     fitted = sc.models.Auto(also="deepar,chronos", checkpoint=tiny_chronos).fit(panel, 4)

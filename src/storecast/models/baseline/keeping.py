@@ -4,40 +4,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from storecast.core.arrays import Ints, divide
+from storecast.core.arrays import Ints, Mask, divide
 from storecast.core.panel import Panel
 from storecast.models.baseline.factors import Blend, Factors, Kept
 from storecast.models.baseline.fitting import Baseline, fit_baseline
 from storecast.models.frame import Frame
 
 LARGE = 2_000_000  # cells, under which fitting the factors anew takes no time to speak of
+DONORS = 30
 SPARE = 0.25  # of a year: how long they are kept, and how far back a correction leaves them as they are
 
 
 def current_baseline(
     panel: Panel, horizon: int, blend: Blend | None, kept: Kept | None
 ) -> tuple[Baseline, Kept | None]:
-    """`kept` has a row for each series of the panel. One that is new or corrected is fitted anew, with its group."""
+    """`kept` has a row for each series of the panel. One that is new or corrected is fitted anew."""
     year = panel.calendar.year_lag
     # The newest sales must not be those that give the horizon its season.
     spare = min(int(SPARE * year), (year - horizon) // 2)
     if kept and blend and panel.unchanged is not None and panel.periods + horizon <= kept.calendar.shape[2]:
         groups, stale = panel.labels.grouped(panel.grouping or ())[1], panel.unchanged < max(kept.periods - spare, 1)
-        rows, frame = np.flatnonzero(np.isin(groups, groups[stale])), Frame.of(panel, horizon)
+        rows, frame = np.flatnonzero(stale | _donors(groups, stale)), Frame.of(panel, horizon)
         if frame.effects.kinds == kept.effects and 2 * len(rows) < len(panel):
-            part = (
-                _keep(fit_baseline(panel.take(rows), kept.calendar.shape[2] - panel.periods, blend))
-                if len(rows)
-                else None
-            )
+            reach = kept.calendar.shape[2] - panel.periods
+            part = _keep(fit_baseline(panel.take(rows), reach, blend)) if len(rows) else None
             if not part or part.effects == kept.effects:
-                kept = _patched(kept, rows, part) if part else kept
+                kept = _patched(kept, rows[stale[rows]], part.take(np.flatnonzero(stale[rows]))) if part else kept
                 return _restored(panel, frame, blend, kept), kept
     if panel.sales.size < LARGE or spare < 1:
         return fit_baseline(panel, horizon, blend), None
     longer = fit_baseline(panel, horizon + spare, blend)
     kept = _keep(longer)
     return _restored(panel, replace(longer.factors.frame, horizon=horizon), longer.factors.blend, kept), kept
+
+
+def _donors(groups: Ints, stale: Mask) -> Mask:
+    """Enough members of each group that has a stale series to give it the group's season."""
+    chances = DONORS / np.bincount(groups)[groups]
+    return np.isin(groups, groups[stale]) & (np.random.default_rng(0).random(len(groups)) < chances)
 
 
 def _keep(baseline: Baseline) -> Kept:
