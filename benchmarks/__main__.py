@@ -16,6 +16,7 @@ RACES = [
     "mlforecast",
     "deepar",
     "deepar_chain",
+    "gpu",
     "article",
     "guests",
     "paper",

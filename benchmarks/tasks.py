@@ -21,9 +21,11 @@ class Task:
         return history.take(live), self.panel.sales[live, length : length + self.horizon]
 
 
-def load_tasks(track) -> dict[str, Task]:
+def load_tasks(track, names=None) -> dict[str, Task]:
     tasks = {}
     for name, task in tomllib.loads((track.data / "tasks.toml").read_text()).items():
+        if names and name not in names:
+            continue
         options = {key: task[key] for key in ("keys", "attributes", "influencers", "open", "country") if key in task}
         panel = sc.read(track.data / "data" / f"{name}.parquet", absent="missing", **options)
         tasks[name] = Task(panel, task["horizon"], [panel.periods_until(np.datetime64(c)) for c in task["cutoffs"]])
