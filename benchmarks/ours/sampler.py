@@ -37,6 +37,7 @@ def posteriors(some):
     """Each from a cold start, under the same weights and priors."""
     solution = Problem(models[0], some, 30, None).solve(slice(None))
     shared, batch, rows = solution.regression.shared, solution.batch, solution.everyone
+    batch = batch._replace(sums=batch.sums[:0])
     engines = infer, partial(Sampler(4, 2500, 0).infer, mixing=np.empty((len(some), 2)))
     return [
         timed(lambda engine=engine: engine(shared, batch, rows, empty_posterior(shared, batch)), n)[0] / len(some)

@@ -9,6 +9,7 @@ from storecast.cleaning.record import Reason
 from storecast.cleaning.settings import Cleaning
 from storecast.cleaning.typos import without_typos
 from storecast.core.arrays import Ints
+from storecast.core.notes import Note
 from storecast.core.panel import Panel
 
 SHORTEST = 200  # periods
@@ -17,14 +18,20 @@ SHORTEST = 200  # periods
 def reopened(panel: Panel, earlier_periods: int) -> int:
     """The first period whose verdict an update may change. Once a quarter that is the very first."""
     quarter = max(panel.calendar.year_lag // 4, 1)
-    long = panel.periods > 1.5 * _span(panel)
+    long = panel.periods > _span(panel)
     return (panel.periods - quarter) * (long and earlier_periods // quarter == panel.periods // quarter)
 
 
+def due_for_search(panel: Panel, earlier_periods: int, told: tuple[Note, ...]) -> bool:
+    """Disruptions are found in whole weeks, so a daily update looks for them once a week, or while one is going on."""
+    week = panel.calendar.facts.season if panel.calendar.step in ("hour", "day") else 1
+    same_week = week > 1 and panel.periods > earlier_periods and earlier_periods // week == panel.periods // week
+    return not same_week or any(note.kind == "disruption_ongoing" for note in told)
+
+
 def find_recent_faults(panel: Panel, cleaning: Cleaning, set_aside: Ints, start: int) -> Faults:
-    """`set_aside` holds the earlier verdicts, and takes the new ones from `start` on. `panel` has its grouping."""
+    """`set_aside` holds the verdicts that stand, and takes new ones from `start` on. `panel` has its grouping."""
     first = panel.periods - _span(panel)
-    set_aside[:, start:] = Reason.NONE
     recent = find_faults(
         panel.since(first).without(set_aside[:, first:]), cleaning.model_copy(update={"group": panel.grouping})
     )

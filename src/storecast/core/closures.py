@@ -47,10 +47,11 @@ def _with_closures(panel: Panel, horizon: int) -> tuple[Panel, Mask]:
         return panel, declared == 0
 
     busy = (panel.sales > 0) | (panel.sales < 0)
-    weekly = yearly = np.zeros((len(panel), periods + horizon), bool)
+    asked = slice(None) if (undeclared := unknown.any(axis=1)).all() else np.flatnonzero(undeclared)
+    some, (weekly, yearly, asleep) = panel.take(asked), np.zeros((3, len(panel), periods + horizon), bool)
     if panel.calendar.step in ("hour", "day"):
-        weekly, yearly = _patterns(panel, busy, horizon)
-    asleep = _asleep(panel, busy, horizon)
+        weekly[asked], yearly[asked] = _patterns(some, busy[asked], np.asarray(busy.any(axis=0)), horizon)
+    asleep[asked] = _asleep(some, busy[asked], horizon)
     if not (regular := weekly | yearly | asleep).any():
         return panel, declared == 0
     weekly_ahead, yearly_ahead = (pattern[:, periods:] & unknown for pattern in (weekly, yearly))
@@ -113,11 +114,11 @@ def _asleep(panel: Panel, busy: Mask, horizon: int) -> Mask:
     return out
 
 
-def _patterns(panel: Panel, busy: Mask, horizon: int) -> tuple[Mask, Mask]:
+def _patterns(panel: Panel, busy: Mask, chain_busy: Mask, horizon: int) -> tuple[Mask, Mask]:
     """The closures of every week and those of every year, over history and horizon."""
     moments = panel.calendar.dates(0, panel.periods + horizon)
     # A last row stands for the whole chain, whose closures also hold for series too sparse to show their own.
-    busy = np.vstack([busy, busy.any(axis=0)])
+    busy = np.vstack([busy, chain_busy])
     weekly = _weekly(busy, moments, panel.calendar.facts.season)
 
     days, day_of = np.unique(moments.astype("M8[D]"), return_inverse=True)

@@ -250,16 +250,19 @@ def _cleaned(model: Model, panel: Panel, past: Past | None = None) -> tuple[Pane
         ignored = Note("not_cleaned", f"{model.name} runs with no cleaning, so it learns from the disruptions too")
         return panel, panel, set_aside, (ignored,) if panel.disruptions and not model.cleaning else ()
     from storecast.cleaning.faults import find_faults
-    from storecast.cleaning.recent import find_recent_faults, reopened
+    from storecast.cleaning.recent import due_for_search, find_recent_faults, reopened
     from storecast.cleaning.repair import bridge, repair
 
     start = reopened(panel, past.fitted.panel.periods) if past else 0
     # A new series has nothing to clean before its first sale.
     if past and start and not np.any(~np.isnan(panel.sales[past.unchanged < start, :start])):
         set_aside[:, :start] = past.fitted.set_aside[past.rows, :start] * (past.unchanged >= start)[:, None]
-        faults = find_recent_faults(
-            replace(panel, grouping=past.fitted.panel.grouping), model.cleaning, set_aside, start
-        )
+        earlier, cleaning = past.fitted, model.cleaning
+        if not panel.disruptions and not due_for_search(panel, earlier.panel.periods, earlier.notes):
+            cleaning = cleaning.model_copy(update={"detect": False})
+            lasting = (earlier.set_aside[past.rows, start:] == Reason.DISRUPTION) & (past.rows >= 0)[:, None]
+            set_aside[:, start : earlier.panel.periods][lasting] = Reason.DISRUPTION
+        faults = find_recent_faults(replace(panel, grouping=earlier.panel.grouping), cleaning, set_aside, start)
     else:
         faults = find_faults(panel, model.cleaning)
         set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION

@@ -11,7 +11,7 @@ from storecast.models.structural import fluctuation
 from storecast.models.structural.inference import RATE_RATE, RATE_SHAPE, Batch, empty_posterior, infer, share
 
 
-def problem(seed, periods, fixed, bends, owned, planned, horizon=5, series=4):
+def problem(seed, periods, fixed, bends, owned, planned, horizon=5, series=4, settled=False):
     rng = np.random.default_rng(seed)
     time = np.linspace(-1, 0.1, periods + horizon)[:, None]
     hinges = np.maximum(np.linspace(-1, 0, bends + 2)[1:-1] - time, 0)
@@ -25,6 +25,7 @@ def problem(seed, periods, fixed, bends, owned, planned, horizon=5, series=4):
     z = rng.normal(0, 0.1, (series, periods)) + np.abs(time[:periods, 0] + 0.5)
     prior = rng.normal(0, 0.1, (series, owned + fixed)), rng.uniform(0.01, 5, (series, owned + fixed))
     batch = Batch(z, weight, np.zeros(series, np.int64), own, planned, *prior, np.array([1e-8, 1e-8, 0.01, 1e-8]))
+    batch = batch._replace(settled=settled)
     shared = share(matrix[:, :periods], matrix[:, periods:].copy(), typical, fixed)
     posterior = empty_posterior(shared, batch)
     start = posterior.bend_precision[0].copy()
@@ -70,9 +71,11 @@ def test_the_kernel_agrees_with_its_slow_twin(periods, fixed, bends, owned, plan
         assert (np.abs(mean - optimum) < 0.25 * np.sqrt(np.diag(spread))).all()
         assert_allclose(fast.trend[i] + fast.effects[i], design[:periods] @ mean, atol=1e-8)
         assert_allclose(fast.bend_variance[i], np.diag(covariance)[owned + fixed :], rtol=1e-6)
-        assert_allclose(fast.variance[i], np.diag(rows @ covariance @ rows.T), rtol=1e-6)
-        assert_allclose(fast.cross[i], rows @ covariance[:, :planned], atol=1e-10)
-        assert_allclose(fast.covariance[i], covariance[:planned, :planned], atol=1e-10)
+        last = problem(0, periods, fixed, bends, owned, planned, settled=True)[2]  # only that looks ahead
+        covariance = twin(*data, last.bend_precision[i], last.rate[i], 1)[1]
+        assert_allclose(last.variance[i], np.diag(rows @ covariance @ rows.T), rtol=1e-6)
+        assert_allclose(last.cross[i], rows @ covariance[:, :planned], atol=1e-10)
+        assert_allclose(last.covariance[i], covariance[:planned, :planned], atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -138,3 +141,13 @@ def test_the_amplitude_test_drops_seasons_that_are_not_there(plain):
             amplitudes = learnt.coefficients[0, [name.startswith(season) for name in learnt.names[0]]]
             dropped.append(np.abs(amplitudes).max() < 1e-9)
     assert np.mean(dropped) >= 0.8
+
+
+def test_sums_that_are_kept_between_rounds_give_the_posterior_of_the_new_weights():
+    matrix, batch, fresh, _ = problem(1, 200, 30, 15, 3, 2)
+    shared, rows = share(matrix[None, :200], matrix[None, 200:].copy(), batch.weight[0], 30), np.arange(4)
+    kept = batch._replace(sums=np.zeros((4, 4, shared.rows.shape[2])), summed=np.zeros((4, 200)))
+    for weight in (batch.weight[:, ::-1].copy(), 1.0 * (batch.own[:, 0, :200] == 0)):  # the last hides a column
+        infer(shared, kept._replace(weight=weight), rows, empty_posterior(shared, batch))
+    infer(shared, kept, rows, again := empty_posterior(shared, batch))
+    assert_allclose(again.mean, fresh.mean, atol=1e-9)

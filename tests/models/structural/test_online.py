@@ -222,3 +222,12 @@ def test_minibatches_do_not_stop_before_a_rare_promotion():
     sales = np.r_[(100 * wave(12_001, 24) * noise(12_001, 0.005) * (1 + promo))[:-1], np.nan]
     result = sc.forecast(frame(sales, "hour", promo=promo), 1, "structural", influencers="promo", set="minibatch=100")
     assert result.mean[0, 0] == pytest.approx(200, rel=0.02)
+
+
+def test_daily_updates_find_a_lockdown_within_a_week_of_its_end_and_keep_it_set_aside():
+    sales = SHAPE * noise((8, DAYS)) * np.where((TIME >= START + 3) & (TIME < START + 24), 0.1, 1)
+    panel = sc.read(chain(sales, "day", promo=PROMO), influencers="promo")
+    for day, fitted in daily(panel, 50):
+        if day >= START + 38:
+            assert fitted.set_aside[:, START + 4 : START + 23].all()
+    assert fitted.forecast().mean.mean() == pytest.approx(SHAPE[START + 50 : START + 64].mean(), rel=0.08)

@@ -40,6 +40,7 @@ class Anchor(PerSeries):
     floor: Floats  # (series,): the least residual that can be an outlier
     doubts: Floats  # (series, coefficients): each one's variance, were the others known
     dated: Floats  # (series, 2, horizon + spare)
+    refitted: float = 0.0  # the shares of the series that updates have had to fit in full since, summed
 
 
 def replayed(calendar: Calendar) -> int:

@@ -111,7 +111,7 @@ def _follow(
     drift, doubt, noise, chance = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
     for series in range(len(u)):
         start = 0
-        if len(resumed):
+        if len(resumed) and resumed[series, P, 0]:  # which is 0 if it had not begun
             for row in range(len(state)):
                 for i in range(LANES):
                     state[row, i] = resumed[series, row, i]

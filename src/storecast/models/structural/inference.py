@@ -54,6 +54,9 @@ class Batch(NamedTuple):
     prior_precision: Floats  # likewise: π
     stiffness: Floats  # (series,): a Gaussian prior's π on the change points too, which may be 0
     settled: bool = False  # whether the weights and priors are near their last, so that the fit may give up its bends
+    # If given, [own z]'WX is kept from call to call, and corrected only for the weights that have changed.
+    sums: Floats = np.zeros((0, 0, 0))  # (series, own columns + 1, shared columns)
+    summed: Floats = np.zeros((0, 0))  # (series, periods): the weights of those
 
 
 class Posterior(NamedTuple):
@@ -192,19 +195,25 @@ def accumulate(system: Floats, shared: Shared, batch: Batch, series: int, work: 
         for j in range(i - i % LANES, width, LANES):
             store(system, owned + i, owned + j, load(gram, i, j))
 
-    target = owned + width
+    target, kept = owned + width, len(batch.sums) > 0
+    news = weight - batch.summed[series] if kept else weight
     for i in range(owned + 1):
         anything = False
         for t in range(periods):
             weighted[t] = weight[t] * (z[t] if i == owned else own[i, t])
             anything |= weighted[t] != 0
         if not anything:
+            for j in range(width if kept else 0):
+                batch.sums[series, i, j] = 0
             continue
         used = np.uint64(0)
         for t in range(periods):
-            picks[used], factors[used] = t, weighted[t]
-            used += np.uint64(weighted[t] != 0)
+            factor = news[t] * (z[t] if i == owned else own[i, t])
+            picks[used], factors[used] = t, factor
+            used += np.uint64(factor != 0)
         combine_rows(products, rows, picks, factors, int(np.int64(used)))
+        for j in range(width if kept else 0):
+            products[0, j] = batch.sums[series, i, j] = batch.sums[series, i, j] + products[0, j]
         for j in range(width):
             system[owned + j if i == owned else i, target if i == owned else owned + j] = products[0, j]
         for j in range(i, owned + 1):
@@ -212,6 +221,8 @@ def accumulate(system: Floats, shared: Shared, batch: Batch, series: int, work: 
             for t in range(periods):
                 total += weighted[t] * (z[t] if j == owned else own[j, t])
             system[target if i == owned else i, target if j == owned else j] = total
+    for t in range(periods if kept else 0):
+        batch.summed[series, t] = weight[t]
     return count
 
 
@@ -256,9 +267,12 @@ def fit_values(shared: Shared, batch: Batch, series: int, out: Posterior, work: 
 
 @kernel
 def workspace(shared: Shared, batch: Batch) -> tuple[Floats, Floats, Work]:
-    """To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned one."""
+    """To the right of the normal equations stand z, the combinations ahead, and a unit vector for each planned one.
+
+    Only a settled batch is asked about the horizon.
+    """
     periods, width, size = batch.z.shape[1], shared.rows.shape[2], batch.own.shape[1] + shared.fixed + shared.bends
-    system = aligned(size + 1, max(size + 1 + shared.ahead.shape[1] + batch.planned, size + LANES))
+    system = aligned(size + 1, max(size + 1 + (shared.ahead.shape[1] + batch.planned) * batch.settled, size + LANES))
     longest = max(periods, system.shape[1]) + LANES
     work = (
         np.empty(longest, np.uint32),
@@ -275,8 +289,8 @@ def eliminate(
     system: Floats, schur: Floats, shared: Shared, batch: Batch, series: int, out: Posterior, work: Work
 ) -> None:
     """Adds the priors, factorises the Gaussian block, and leaves in `schur` what remains for the change points."""
-    periods, horizon, planned, bends = batch.z.shape[1], shared.ahead.shape[1], batch.planned, shared.bends
-    owned = batch.own.shape[1]
+    periods, bends, owned = batch.z.shape[1], shared.bends, batch.own.shape[1]
+    horizon, planned = (shared.ahead.shape[1], batch.planned) if batch.settled else (0, 0)
     gaussian, size = owned + shared.fixed, owned + shared.fixed + bends
     _add_prior(system, shared, batch, series, work)
     for h in range(horizon):
@@ -345,6 +359,8 @@ def conclude(system: Floats, batch: Batch, series: int, out: Posterior, work: Wo
     for j in range(gaussian):
         mean[j] += batch.prior_mean[series, j]
 
+    if not batch.settled:
+        return
     # With v = U'⁻¹a, the variance of a'β is σ² v'v.
     for h in range(horizon):
         out.variance[series, h] = 0

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 SURE = 4.5  # standard deviations of the change in slope
 LEAST_TURN = 0.1  # of the sales, in a year
 MOST_REFITTED = 0.25  # the share of the series from which all of them are
+WORTH_A_FIT = 1.0  # a refitted series is so at every update, until all are: when that has cost as much as they would
 
 
 def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStructural) -> LearntStructural:
@@ -48,7 +49,7 @@ def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStruc
         parts.append((online, advanced))
     if len(rows := np.flatnonzero(~settled)):
         refitted = None
-        if len(rows) <= MOST_REFITTED * len(panel):
+        if len(rows) <= MOST_REFITTED * len(panel) and anchor.refitted < WORTH_A_FIT:
             refitted = fit_panel(model, panel, horizon, earlier.pool or NO_POOL, anchored=False, rows=rows)
         if not refitted or (refitted.names, refitted.effects.kinds) != (earlier.names, earlier.effects.kinds):
             return replace(fit_panel(model, panel, horizon, earlier.pool), told=notes)
@@ -56,7 +57,9 @@ def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStruc
         shocks = np.where(unchanged[rows, None] > 0, earlier.dependence.shocks[rows], refitted.dependence.shocks)
         parts.append((rows, replace(refitted, dependence=replace(refitted.dependence, shocks=shocks))))
     whole = replace(_gathered(parts, len(panel)), pool=earlier.pool, told=notes)
-    return replace(whole, anchor=replace(anchor, holds=anchor.holds & settled))
+    return replace(
+        whole, anchor=replace(anchor, holds=anchor.holds & settled, refitted=anchor.refitted + len(rows) / len(panel))
+    )
 
 
 def _in_reach(panel: Panel, horizon: int, earlier: LearntStructural, anchor: Anchor) -> bool:

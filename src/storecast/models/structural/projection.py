@@ -89,7 +89,7 @@ def project(
     anchor = Anchor(
         periods,
         len(design.knots),
-        recent.saved[:, TALLY, COUNT] >= FEWEST_FOR_A_SLOPE,
+        (standing.saved[:, TALLY, COUNT] >= FEWEST_FOR_A_SLOPE) & ~young,
         np.asarray(np.isnan(unseasonal[:, -lately.shape[1] // 2 :]).all(axis=1)),
         footing,
         standing.saved,

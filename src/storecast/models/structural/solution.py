@@ -57,6 +57,9 @@ class Solution:
             np.empty(len(known)),
             plain,
         )
+        if engine is infer and not plain:
+            sums = np.zeros((len(known), regression.own + 1, regression.shared.rows.shape[2]))
+            self.batch = self.batch._replace(sums=sums, summed=np.zeros(known.shape))
         self.posterior = empty_posterior(regression.shared, self.batch)
         self.residuals = np.empty(known.shape)  # with outliers drawn in, and NaN where unknown
         self.noise, self.correlation = np.maximum(self.spread**2, series.floor / GROSS), np.zeros(len(known))
@@ -84,7 +87,8 @@ class Solution:
         variance[:, :planned] = np.diagonal(posterior.covariance, axis1=1, axis2=2)
         columns = self.series.effects[..., : self.series.z.shape[1]]
         moves = np.diff(columns)
-        smoothness = 1 - divide(np.vecdot(moves, moves), 2 * columns.shape[2] * columns.var(axis=2), 1).clip(0, 1)
+        squares = (np.vecdot(columns, columns) - columns.sum(axis=2) ** 2 / columns.shape[2]).clip(0)
+        smoothness = 1 - divide(np.vecdot(moves, moves), 2 * squares, 1).clip(0, 1)
         echo = (self.correlation[:, None] * smoothness).clip(0, 0.9)
         widened: Floats = variance * (1 + echo) / (1 - echo)
         return widened
