@@ -10,6 +10,7 @@ from storecast.core.distributions import Prediction
 from storecast.core.panel import Panel
 from storecast.core.steps import Step
 from storecast.models.base import Learnt, Model
+from storecast.models.baseline.factors import Kept
 from storecast.models.boosted.learnt import LearntBoosted
 from storecast.models.boosted.model import Boosted
 from storecast.models.chronos.model import CHECKPOINT, Chronos, LearntChronos
@@ -49,6 +50,7 @@ class LearntMembers(Learnt):
     smoothing: LearntSmoothing | None
     deepar: LearntNetwork | None
     chronos: LearntChronos | None
+    kept: Kept | None
     trust: Floats  # (series,), in all but the first, which alone is made for a series that has hardly sold
 
     @property
@@ -78,13 +80,14 @@ class Members(Model):
         return self.relearn(panel, horizon, None)
 
     def relearn(self, panel: Panel, horizon: int, earlier: LearntMembers | None) -> LearntMembers:
-        from storecast.models.baseline.fitting import fit_baseline
+        from storecast.models.baseline.keeping import current_baseline
 
         used = usual_weights(panel.calendar.step, self.names).sum(axis=0).tolist()
         wanted = {name for name, has_weight in zip(self.names, used, strict=True) if has_weight}
         trained = earlier.boosted if earlier else None
         adjusted = earlier and (earlier.boosted or earlier.theta or earlier.intermittent or earlier.deepar)
-        baseline = fit_baseline(panel, horizon, adjusted.factors.blend if adjusted else None)
+        blend = adjusted.factors.blend if adjusted else None
+        baseline, kept = current_baseline(panel, horizon, blend, earlier.kept if earlier else None)
         return LearntMembers(
             Structural().relearn(panel, horizon, earlier.structural if earlier else None),
             Boosted(rows=self.rows).learn_from(baseline, trained) if "boosted" in wanted else None,
@@ -97,6 +100,7 @@ class Members(Model):
             Chronos(checkpoint=self.checkpoint).relearn(panel, horizon, earlier.chronos if earlier else None)
             if "chronos" in wanted
             else None,
+            kept,
             _trust(panel.sales),
         )
 

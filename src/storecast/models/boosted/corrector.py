@@ -1,13 +1,10 @@
 """What is learnt from all series together: by how much to correct the base, and how far off it then still is."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from storecast.core.arrays import Floats
-from storecast.core.trees import lightgbm
 from storecast.models.boosted.features import AHEAD, NOISE
 
 MOST_LOG = 2.0
@@ -32,14 +29,13 @@ class Corrector:
 
     def factors(self, rows: Floats) -> Floats:
         factors: Floats = np.exp(np.einsum("nj,j->n", self.terms(rows), self.coefficients).clip(-MOST_LOG, MOST_LOG))
-        return factors * _booster(self.trees).predict(rounded(rows), num_threads=1) if self.trees else factors
+        if not self.trees:
+            return factors
+        from storecast.models.boosted.forest import forest_of, scores
+
+        return factors * np.exp(scores(forest_of(self.trees), np.ascontiguousarray(rounded(rows), np.float32)))
 
 
 def rounded(rows: Floats) -> Floats:
     """So that no split turns on the last bits of a feature."""
     return np.round(rows * np.float32(4096)) / np.float32(4096)
-
-
-@lru_cache(maxsize=4)
-def _booster(trees: str) -> Any:
-    return lightgbm().Booster(model_str=trees)
