@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from storecast.models.base import Model as Model
     from storecast.models.base import Normal as Normal
     from storecast.models.loading import load as load
+    from storecast.workspace.workspace import Workspace as Workspace
 
 # Names load on first use, so that `storecast --help` does not wait for NumPy, Numba and Polars.
 _HOMES = {
@@ -46,6 +47,7 @@ _HOMES = {
     "Model": "models.base",
     "Normal": "models.base",
     "load": "models.loading",
+    "Workspace": "workspace.workspace",
 }
 
 

@@ -9,6 +9,8 @@ from storecast.api.options import VERB_OPTIONS
 from storecast.core.errors import InputError, suggest
 from storecast.tables.options import ReadOptions
 
+WORKSPACE_FORMAT = 1
+STAMPS = ("format", "id")  # of a workspace's file
 OUTPUTS = ("out", "report", "predictions")
 PATHS = ("future", "versus", "events", "disruptions", "save", "load", "study", *OUTPUTS)
 
@@ -28,7 +30,11 @@ def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, A
         raise InputError(
             f"{path} is not valid TOML: {error}.", 'Write it in UTF-8, with lines like target = "sales"'
         ) from None
-    known = [*(name for kind in (ReadOptions, *VERB_OPTIONS) for name in kind.model_fields), *OUTPUTS]
+    if isinstance(newer := table.get("format"), int) and newer > WORKSPACE_FORMAT:
+        raise InputError(
+            f"{path} has format {newer}, and this storecast reads up to {WORKSPACE_FORMAT}.", "Upgrade storecast."
+        )
+    known = [*(name for kind in (ReadOptions, *VERB_OPTIONS) for name in kind.model_fields), *OUTPUTS, *STAMPS]
     options = {}
     for key, value in table.items():
         key, value = (key[3:], not value) if key.replace("_", "-") in ("no-clean", "no-detect") else (key, value)

@@ -8,6 +8,7 @@ import numpy as np
 from storecast.api.choosing import choose_first
 from storecast.api.inputs import in_scope
 from storecast.api.options import (
+    ModelOptions,
     OneFitOptions,
 )
 from storecast.core.errors import InputError
@@ -37,12 +38,12 @@ def fitted_model(
     panel.labels.matching(series or {})
     for grouping in run.groupings() if isinstance(run, Totalling) else ():
         panel.labels.grouped(grouping)
-    if not isinstance(fitted := chosen.fit(panel, _horizon(panel, run)), FittedModel):
+    if not isinstance(fitted := chosen.fit(panel, horizon_of(panel, run)), FittedModel):
         raise InputError(f"{type(chosen).__name__} can only be backtested.", "Make it a subclass of storecast.Model.")
     return fitted
 
 
-def _horizon(panel: Panel, run: OneFitOptions, usual: int | None = None) -> int:
+def horizon_of(panel: Panel, run: ModelOptions, usual: int | None = None) -> int:
     """As asked, and on to the end of the last period of --per if the plans reach that far."""
     horizon = (usual or panel.calendar.facts.horizon) if run.horizon is None else run.horizon
     check_horizon(len(panel), horizon)
@@ -67,5 +68,5 @@ def _resume(
     else:
         panel = continued(known, sales, reading, cutoff)
     panel = in_scope(panel, run)
-    horizon = _horizon(panel, run, fitted.horizon)
+    horizon = horizon_of(panel, run, fitted.horizon)
     return fitted if panel is known and horizon == fitted.horizon else fit(fitted.model, panel, horizon, fitted)

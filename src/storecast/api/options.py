@@ -18,6 +18,10 @@ def _first(value: Any) -> Any:
     return value[0] if isinstance(value, list) and value else value
 
 
+def _share(value: Any) -> Any:
+    return float(value.strip()[:-1]) / 100 if isinstance(value, str) and value.strip().endswith("%") else value
+
+
 Levels: TypeAlias = Annotated[tuple[float, ...], BeforeValidator(split_commas), AfterValidator(checked_levels)]
 
 
@@ -52,13 +56,16 @@ class RangeOptions(Totalling):
     quantiles: Levels = Field(default=QUANTILES, description="The quantiles to give, each between 0 and 1.")
 
 
-class OneFitOptions(FitOptions):
+class ModelOptions(FitOptions):
     model: Annotated[str | None, BeforeValidator(_first)] = Field(
         default=None, description=f"The model's name. By default, {DEFAULT}."
     )
     cutoff: Moment | None = Field(
         default=None, description="The last date of the history. By default, the last one with sales."
     )
+
+
+class OneFitOptions(ModelOptions):
     load: Path | None = Field(default=None, description="Start from this saved model, updated with any sales given.")
 
 
@@ -66,16 +73,20 @@ class ForecastOptions(OneFitOptions, RangeOptions):
     save: Path | None = Field(default=None, description="Save the fitted model to this file.")
 
 
-class ExplainOptions(OneFitOptions):
-    series: Conditions = Field(
-        default=None, description="The series to explain, by keys or attributes: store=7,dept=3. By default, all."
-    )
+class Choice(Settings):
+    series: Conditions = None
 
     def chosen(self) -> dict[str, list[str]]:
         chosen: dict[str, list[str]] = {}
         for name, _, value in (condition.partition("=") for condition in self.series or ()):
             chosen.setdefault(name.strip(), []).append(value.strip())
         return chosen
+
+
+class ExplainOptions(OneFitOptions, Choice):
+    series: Conditions = Field(
+        default=None, description="The series to explain, by keys or attributes: store=7,dept=3. By default, all."
+    )
 
 
 class WhatIfOptions(OneFitOptions, Totalling):
@@ -115,4 +126,47 @@ class TuneOptions(FitOptions):
     )
 
 
-VERB_OPTIONS = (ForecastOptions, ExplainOptions, WhatIfOptions, BacktestOptions, CompareOptions, TuneOptions)
+class WorkspaceOptions(ModelOptions, RangeOptions):
+    threshold: Annotated[float | None, BeforeValidator(_share)] = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The historical WAPE past which a forecast is held: 0.3. By default that, moved by what is usual.",
+    )
+    trials: int = Field(default=10, ge=0, le=10_000, description="How many settings to try for a challenger.")
+    minutes: float = Field(default=10, gt=0, description="Start no trial of a challenger after this long.")
+    webhook: str | None = Field(default=None, pattern=r"^https?://[^/\s]+\S*$", description="A URL to post alerts to.")
+    database: str | None = Field(
+        default=None, description="A PostgreSQL URL, such as postgresql://host/name. By default, SQLite in the folder."
+    )
+    tables: str | None = Field(
+        default=None, description="The folder of the Delta tables. By default, in the workspace."
+    )
+
+
+class RunOptions(Settings):
+    cutoff: Moment | None = Field(default=None, description="Use only the sales up to this date, as in a replay.")
+    refit: bool = Field(default=False, description="Fit from nothing, and do not update the last fit.")
+
+
+class OverrideOptions(Choice):
+    series: Conditions = Field(
+        default=None,
+        description="The series, by keys or attributes: store=7,dept=3. Several make a total. By default, all.",
+    )
+    start: Moment | None = Field(default=None, description="The first date.")
+    end: Moment | None = Field(default=None, description="The last date. By default, the first.")
+    value: float | None = Field(default=None, ge=0, le=1e18, description="The forecast for each of those dates.")
+    scale: float | None = Field(default=None, ge=0, le=100, description="Or a factor for it: 1.2 is a fifth more.")
+    reason: str | None = Field(default=None, max_length=500, pattern=r"^[^\x00]*$", description="Why.")
+
+
+VERB_OPTIONS = (
+    ForecastOptions,
+    ExplainOptions,
+    WhatIfOptions,
+    BacktestOptions,
+    CompareOptions,
+    TuneOptions,
+    WorkspaceOptions,
+)

@@ -23,7 +23,8 @@ from storecast.core.settings import Search, written_value
 from storecast.core.threads import limit_threads
 from storecast.evaluation.stability import Cutoffs, Score, running_scores
 from storecast.models.base import Model
-from storecast.results.tuning import TuningResult, open_config
+from storecast.results.tuning import TuningResult
+from storecast.tables.config_file import open_config
 from storecast.tables.files import paths_in
 from storecast.tables.formats import check_format
 from storecast.tables.options import ReadOptions

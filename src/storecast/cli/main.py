@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
 from storecast import __version__
@@ -24,6 +24,7 @@ from storecast.api.options import (
 )
 from storecast.cli.messages import inert, say
 from storecast.cli.outputs import deliver, prepare
+from storecast.cli.parameters import RUN, Config, Files, Out, Reading, Report
 from storecast.core.errors import InputError
 from storecast.core.settings import Settings
 from storecast.tables.options import ReadOptions
@@ -38,17 +39,9 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-_RUN, _DATA = Group.create_ordered("Options"), Group.create_ordered("Describing the data")
-Files = Annotated[Path, Parameter(help="The sales: files, folders or globs, or - for standard input.")]
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group=_DATA)]
-Out = Annotated[
-    str | None,
-    Parameter(
-        group=_RUN, allow_leading_hyphen=True, help="Write the table to a .csv, .parquet or .xlsx file, or to -."
-    ),
-]
-Report = Annotated[str | None, Parameter(group=_RUN, help="Write a report to this .html file, which needs no network.")]
-Config = Annotated[Path | None, Parameter(group=_RUN, help="A TOML file with any of these options. Flags win.")]
+app.command(
+    "storecast.cli.workspace:app", name="workspace", help="Keep sales and forecasts in a folder, and run it every week."
+)
 
 
 @app.command
@@ -69,7 +62,7 @@ def forecast(
     out: Out = None,
     report: Report = None,
     config: Config = None,
-    options: Annotated[ForecastOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[ForecastOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Forecast every series of a file."""
@@ -99,10 +92,10 @@ def explain(
             "elbo",
         ]
         | None,
-        Parameter(group=_RUN, help="The table to give. By default the components, or in a workbook the main ones."),
+        Parameter(group=RUN, help="The table to give. By default the components, or in a workbook the main ones."),
     ] = None,
     config: Config = None,
-    options: Annotated[ExplainOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[ExplainOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Say why: the components of the sales and the forecast, their impacts, and a few sentences."""
@@ -126,7 +119,7 @@ def what_if(
     *files: Files,
     out: Out = None,
     config: Config = None,
-    options: Annotated[WhatIfOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[WhatIfOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Compare two plans, --future and --versus, by series and in total."""
@@ -144,9 +137,9 @@ def backtest(
     *files: Files,
     out: Out = None,
     report: Report = None,
-    predictions: Annotated[str | None, Parameter(group=_RUN, help="Also write every forecast to this file.")] = None,
+    predictions: Annotated[str | None, Parameter(group=RUN, help="Also write every forecast to this file.")] = None,
     config: Config = None,
-    options: Annotated[BacktestOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[BacktestOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Score models on past cutoffs, against what was then sold."""
@@ -170,7 +163,7 @@ def compare(
     out: Out = None,
     report: Report = None,
     config: Config = None,
-    options: Annotated[CompareOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[CompareOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Score anyone's forecasts against the actual sales, on the cells that all of them cover."""
@@ -187,13 +180,13 @@ def tune(
     out: Annotated[
         str | None,
         Parameter(
-            group=_RUN,
+            group=RUN,
             allow_leading_hyphen=True,
             help="Write the settings to a .toml file for --config, or the trials to a .csv, .parquet or .xlsx file.",
         ),
     ] = None,
     config: Config = None,
-    options: Annotated[TuneOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[TuneOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Search for better settings, and keep the present ones unless the winner also wins on later dates."""
@@ -214,10 +207,10 @@ def clean(
     out: Out = None,
     report: Report = None,
     detected: Annotated[
-        str | None, Parameter(group=_RUN, help="Write the disruptions found to this file, to edit for --disruptions.")
+        str | None, Parameter(group=RUN, help="Write the disruptions found to this file, to edit for --disruptions.")
     ] = None,
     config: Config = None,
-    options: Annotated[CleanOptions | None, Parameter(name="*", group=_RUN)] = None,
+    options: Annotated[CleanOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Repair outliers, gaps and disruptions, with the reason for each change."""
@@ -254,8 +247,9 @@ def demo(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
+        return status or 0
     except (InputError, CycloptsError) as error:
         say("error", _cause(error))
         return BAD_INPUT

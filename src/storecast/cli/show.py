@@ -12,11 +12,13 @@ from rich.table import Table
 
 from storecast.cli.messages import inert, say
 from storecast.core.calendar import written
+from storecast.core.forecast import Forecast
 from storecast.core.notes import counted, figure
 from storecast.core.quantiles import quantile_name
 from storecast.core.settings import written_value
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
+from storecast.report import blocks
 from storecast.report.history import name_of
 from storecast.results.backtest import BacktestResult
 from storecast.results.cleaned import CleanResult
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 40
 LARGEST = 10
+WHOLE_TABLE = "For the whole table, add --out FILE.csv"
 SHARES = (
     "change",
     "effect",
@@ -52,7 +55,7 @@ SHOWN_METRICS = ("wape", "median_wape", "wql", "coverage", "bias")
 def show(result: Tabular) -> None:
     console = _console()
     if isinstance(result, ForecastResult):
-        _show_forecast(console, result, LARGEST)
+        _show_forecast(console, result, result.levels, LARGEST)
     elif isinstance(result, BacktestResult):
         _show_backtest(console, result)
     elif isinstance(result, ExplanationResult):
@@ -74,7 +77,12 @@ def show(result: Tabular) -> None:
         _show_frame(console, next(result.blocks()), len(result.explanation.origin.panel.labels.keys) + 1)
     elif isinstance(result, Inspection | CleanResult):
         console.print(inert("\n".join(result.summary())))
-    console.print("For the whole table, add --out FILE.csv", style="dim")
+    console.print(WHOLE_TABLE, style="dim")
+
+
+def show_forecast(forecast: Forecast, levels: tuple[float, ...]) -> None:
+    _show_forecast(console := _console(), forecast, levels, LARGEST)
+    console.print(WHOLE_TABLE, style="dim")
 
 
 def show_models() -> None:
@@ -102,25 +110,43 @@ def show_demo(examples: Iterable["Example"]) -> None:
         console.print(inert(f"$ {shlex.join(command)}\n"), style="cyan", soft_wrap=True)
         for note in example.result.notes:
             say("note", note)
-        _show_forecast(console, example.result, 5)
+        _show_forecast(console, example.result, example.result.levels, 5)
         console.print(inert(f"Open {example.out.with_suffix('.html')} in a browser for the report.\n"), soft_wrap=True)
     console.rule("Now your own sales", align="left")
     for line in ("inspect sales.xlsx", "backtest sales.xlsx", "forecast sales.xlsx --out forecast.xlsx"):
         console.print(f"$ storecast {line}", style="cyan")
 
 
+def show_sections(sections: Iterable[blocks.Section]) -> None:
+    console = _console()
+    console.width = console.width if console.is_terminal else 160
+    for section in sections:
+        if section.title:
+            console.print(f"\n{section.title}", style="bold")
+        for block in section.blocks:
+            if isinstance(block, blocks.Table):
+                rows = [[*map(str, row)] for row in block.rows]
+                table = _table(block.header[: block.texts], block.header[block.texts :], rows)
+                table.show_edge = False
+                console.print(table)
+            elif isinstance(block, blocks.Lines):
+                console.print(inert("\n".join(block.lines)), soft_wrap=True)
+            elif isinstance(block, blocks.Aside):
+                console.print(inert(block.text), style="dim", soft_wrap=True)
+
+
 def _console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def _show_forecast(console: Console, result: ForecastResult, most: int) -> None:
-    dates, mean, names = [*map(written, result.dates)], result.mean, [quantile_name(level) for level in result.levels]
+def _show_forecast(console: Console, result: Forecast, levels: tuple[float, ...], most: int) -> None:
+    dates, mean, names = [*map(written, result.dates)], result.mean, [quantile_name(level) for level in levels]
     series = np.array(result.labels.keys[-1].texts()) == "series" if result.labels.stacked else slice(None)
     span = f"{dates[0]} to {dates[-1]}"
     console.print(
         f"{counted(len(mean[series]), 'series')}, {span}, by {result.model}. Total: {figure(mean[series].sum())}"
     )
-    quantiles = result.quantiles(result.levels)
+    quantiles = result.quantiles(levels)
     if len(mean) == 1:
         rows = [[date, *map(figure, (mean[0, i], *quantiles[0, i]))] for i, date in enumerate(dates)]
         console.print(_table(["date"], ["forecast", *names], rows))

@@ -22,6 +22,16 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path} is an input, and would be overwritten.", "Write to another file.")
 
 
+def flush(path: Path) -> None:
+    """A file, or the list of a folder's files, to the disk itself."""
+    if path.is_file() or os.name == "posix":  # Windows cannot open a folder, and flushes only what it may write
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` if all goes well."""

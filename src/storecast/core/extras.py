@@ -13,6 +13,7 @@ EXTRAS = {
     "pretrained": ("torch", "chronos"),
     "baselines": ("statsmodels", "arch", "arviz"),
     "tune": ("optuna", "tomlkit"),
+    "workspace": ("deltalake", "sqlalchemy", "alembic", "filelock", "urllib3", "optuna", "tomlkit"),
 }
 
 

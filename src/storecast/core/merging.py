@@ -22,7 +22,7 @@ def merge(older: Panel, newer: Panel) -> Panel:
         old_rows = new_rows = np.arange(len(older))
     else:
         identities = sorted({*older.labels.identities(), *newer.labels.identities()})
-        old_rows, new_rows = (_rows_of(identities, panel.labels) for panel in (older, newer))
+        old_rows, new_rows = (_places(identities, panel.labels) for panel in (older, newer))
     count = len(old_rows)
 
     sales, closed = np.empty((count, stop - start)), np.zeros((count, stop - start), bool)
@@ -114,15 +114,20 @@ def _same_series(older: Labels, newer: Labels) -> bool:
     return len(older) == len(newer) and all(a.values == b.values and np.array_equal(a.codes, b.codes) for a, b in pairs)
 
 
-def _rows_of(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
+def _places(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
     row_of = {identity: row for row, identity in enumerate(labels.identities())}
-    return np.array([row_of.get(identity, -1) for identity in identities])
+    return np.array([row_of.get(identity, -1) for identity in identities], np.int64)
+
+
+def rows_in(older: Labels, newer: Labels) -> Ints:
+    """The row in `older` of each series of `newer`, or -1."""
+    return np.arange(len(newer)) if _same_series(older, newer) else _places(newer.identities(), older)
 
 
 def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:
     """For each series of `newer`: its row in `older` or -1, and how many first periods are just as they were there."""
     same = _same_series(older.labels, newer.labels)
-    rows = np.arange(len(newer)) if same else _rows_of(newer.labels.identities(), older.labels)
+    rows = rows_in(older.labels, newer.labels)
     periods = min(older.periods, newer.periods)
     before = {each.name: each for each in (*older.influencers, older.disruptions) if each}
     after = {each.name: each for each in (*newer.influencers, newer.disruptions) if each}

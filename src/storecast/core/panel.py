@@ -21,6 +21,7 @@ class Source:
     date_order: str = ""  # dmy or mdy, if it mattered
     where: tuple[str, ...] = ()
     absent: str = ""  # what a missing row means, if that is known
+    marked: tuple[str, ...] = ()  # the flags that are left empty where they are off
 
 
 @dataclass(frozen=True, eq=False, repr=False)

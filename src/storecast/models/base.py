@@ -10,7 +10,7 @@ from storecast.core.arrays import Floats, PerSeries, Rows
 from storecast.core.distributions import Dependence, Prediction
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
-from storecast.core.settings import Settings
+from storecast.core.settings import Settings, written_value
 from storecast.core.workings import Draws
 from storecast.models.registry import registered_name
 
@@ -87,6 +87,12 @@ class Model(Settings, ABC):
     def brief(self) -> "Model":
         """The model as a report tries it on earlier dates: without any search of its own that would take long."""
         return self
+
+    def assignments(self) -> list[str]:
+        """The settings that are not the defaults, as --set takes them."""
+        fields = type(self).model_fields
+        own = {name: value for name, value in self if name != "cleaning" and value != fields[name].default}
+        return [f"{name}={written_value(value)}" for name, value in own.items()]
 
     @abstractmethod
     def learn(self, panel: Panel, horizon: int) -> Learnt:

@@ -23,6 +23,11 @@ def save(fitted: "FittedModel", path: Path) -> None:
     name = registered_name(type(fitted.model))
     if name is None:
         raise InputError(f"{fitted.model.name} cannot be saved.", "Only the models that `storecast models` lists can.")
+    write_archive(path, {"format": FORMAT, "model": name, "fitted": fitted})
+
+
+def write_archive(path: Path, content: dict[str, Any]) -> None:
+    """`content` may hold dataclasses, settings, arrays and bytes."""
     arrays: dict[int, Any] = {}  # by identity, so that an array held twice is stored once
     weights: list[bytes] = []
 
@@ -39,7 +44,7 @@ def save(fitted: "FittedModel", path: Path) -> None:
             return {field.name: getattr(value, field.name) for field in fields(value)}
         return value.item()
 
-    manifest = json.dumps({"format": FORMAT, "model": name, "fitted": fitted}, default=encode)
+    manifest = json.dumps(content, default=encode)
     members = {str(number): array for number, array in enumerate(arrays.values())}
     with replacing(path) as scratch:
         with scratch.open("wb") as file:

@@ -64,8 +64,12 @@ class ForecastResult(Forecast, Tabular):
         return forecast_blocks(self, self.levels)
 
     def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        periods = [pl.Series(written(date), mean) for date, mean in zip(self.dates, self.mean.T, strict=True)]
-        return {"forecast": table, "by period": frame_of([label_column(key) for key in self.labels.keys], periods)}
+        return forecast_sheets(self, table)
+
+
+def forecast_sheets(forecast: Forecast, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    periods = [pl.Series(written(date), mean) for date, mean in zip(forecast.dates, forecast.mean.T, strict=True)]
+    return {"forecast": table, "by period": frame_of([label_column(key) for key in forecast.labels.keys], periods)}
 
 
 def forecast_blocks(forecast: Forecast, levels: tuple[float, ...]) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,5 @@
 """A search for settings as users hold it."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from storecast.core.atomic import replacing
-from storecast.core.errors import InputError
 from storecast.core.notes import Note, counted
-from storecast.core.settings import Settings, written_value
 from storecast.evaluation.stability import Attempt, Score
 from storecast.results.tabular import Tabular
+from storecast.tables.config_file import open_config, write_config
 from storecast.tables.options import conditions
 
 
@@ -78,39 +75,11 @@ class TuningResult(Tabular):
         """The settings, for --config, if the path ends in .toml, and otherwise the trials."""
         if (path := Path(path)).suffix.lower() != ".toml":
             return super().write(path)
-        import tomlkit
-
         document = open_config(path)
         keys = {key.replace("-", "_").lower(): key for key in document}
-        models, assignments = [self.model.name], _assignments(self.model)
+        models, assignments = [self.model.name], self.model.assignments()
         if isinstance(listed := document.get(keys.get("model", "")), list):  # a backtest's, whose other models stay
             models += [other for other in listed if other != self.model.name]
             theirs = conditions(document.get(keys.get("set", ""), []))
             assignments += [each for each in theirs if each.partition("=")[0] not in type(self.model).model_fields]
-        for name, value in (self.options | {"model": tuple(models), "set": assignments}).items():
-            if isinstance(value, Path):
-                value = os.path.relpath(value.resolve(), path.resolve().parent)
-            if isinstance(value, tuple):
-                value = value[0] if len(value) == 1 else list(value)
-            if opposite := keys.get(f"no_{name}"):
-                name, value = opposite, not value
-            document[keys.get(name, name.replace("_", "-"))] = value
-        with replacing(path) as scratch:
-            scratch.write_text(tomlkit.dumps(document), "utf-8")
-        return None
-
-
-def open_config(path: Path) -> Any:
-    """What the file holds already, comments too, to be kept."""
-    import tomlkit
-
-    try:
-        return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.", "Mend it, or write to another file.") from None
-
-
-def _assignments(model: Settings) -> list[str]:
-    fields = type(model).model_fields
-    own = {name: value for name, value in model if name != "cleaning" and value != fields[name].default}
-    return [f"{name}={written_value(value)}" for name, value in own.items()]
+        return write_config(path, self.options | {"model": tuple(models), "set": assignments})

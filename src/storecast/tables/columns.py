@@ -15,14 +15,7 @@ def read_influencer(
 ) -> tuple[Floats, tuple[str, ...]]:
     """A value for each row, and the categories that the values stand for if the column is not numeric."""
     if not (categorical or (categorical is None and not _is_measure(table, name))):
-        values = read_numbers(table, name, log, yes_no=True)
-        # A flag that is marked where it is on, and left empty elsewhere.
-        marks_only = (
-            categorical is None
-            and np.isnan(values).mean() > 0.3
-            and np.fmin.reduce(values) == 1 == np.fmax.reduce(values)
-        )
-        return (np.nan_to_num(values) if marks_only else values).astype(np.float32), ()
+        return read_numbers(table, name, log, yes_no=True).astype(np.float32), ()
     label = table.label(name)
     if len(label.values) > MOST_CATEGORIES:
         raise InputError(
@@ -31,6 +24,11 @@ def read_influencer(
         )
     # An empty cell is a category too: a column of promotion names is empty where there was none.
     return label.codes.astype(np.float32), label.values
+
+
+def is_marked(values: Floats) -> bool:
+    """Whether a flag is marked where it is on, and left empty elsewhere."""
+    return bool(np.isnan(values).mean() > 0.3 and np.fmin.reduce(values) == 1 == np.fmax.reduce(values))
 
 
 def read_open(table: Table, name: str, log: Log) -> Floats:

@@ -45,6 +45,10 @@ def paths_in(*sources: Any) -> list[Path]:
     return [each for source in sources for each in _expanded(source) if isinstance(each, Path)]
 
 
+def name_of(source: Any) -> str:
+    return ", ".join(each.name if isinstance(each, Path) else "the data frame" for each in _expanded(source))
+
+
 def _expanded(source: Any) -> list[Any]:
     if isinstance(source, list | tuple):
         every = [one for each in source for one in _expanded(each)]

@@ -5,26 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask
-from storecast.core.calendar import Calendar, weekdays
+from storecast.core.calendar import Calendar
 from storecast.core.coarsening import coarsen, longer_calendar
 from storecast.core.errors import InputError
-from storecast.core.holidays import check_country
-from storecast.core.influencers import Influencer
-from storecast.core.labels import Label
 from storecast.core.panel import Panel
-from storecast.tables.absence import absent_cells, guess_absent, unreported
-from storecast.tables.cells import Cells
-from storecast.tables.columns import read_influencer, read_open
+from storecast.tables.grid import grid_of
 from storecast.tables.log import Log
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 from storecast.tables.sales import SalesRows, read_rows
-from storecast.tables.series import read_attribute
+from storecast.tables.settling import settled
 from storecast.tables.spacing import check_spacing, find_calendar, positions_on
 from storecast.tables.spans import with_disruptions, with_events
-from storecast.tables.summing import summed_to
-from storecast.tables.totals import without_totals
 
 
 @dataclass(frozen=True)
@@ -40,44 +32,9 @@ def read_sales(
     """`like` is an earlier panel that these sales go on from: what the options leave out is read as it was there."""
     log = Log(options)
     rows = read_rows(source, log, like)
-    options, calendar = log.options, _calendar(rows, log, like)
-    positions = positions_on(calendar, rows.dates.moments)
-    if not rows.till and not like:
-        check_spacing(calendar, positions)
-    cells = Cells.of(rows.series, len(rows.labels), positions, rows.dates.codes, calendar.step)
-    cells, transactions = _settle_repeats(cells, rows, calendar, log)
-    sales = cells.grid(rows.values, "sum")
-    periods = _history_length(sales, rows, calendar, log)
-    sales = sales if periods == sales.shape[1] else sales[:, :periods].copy()
-    closed = _settle_absence(sales, cells, rows, calendar, transactions, log)
-
-    opening = None
-    if options.open:
-        name = rows.table.column(options.open).name
-        opening = Influencer.of(name, cells.grid(read_open(rows.table, name, log), "max"))
-        closed |= (opening.window(0, periods) == 0)[opening.rows]
-        if sold := int((np.abs(sales[closed]) > 0).sum()):
-            log.note(
-                "sold_closed", f"{sold:,} periods have sales though {name} is 0, and are taken as closed", count=sold
-            )
-        sales[closed] = np.nan
-    sold_out = None
-    if options.stockout:
-        empty = cells.grid(read_open(rows.table, options.stockout, log), "max")[:, :periods] == 1
-        sold_out = Influencer.of(options.stockout, np.where(empty, np.nan_to_num(sales), np.nan))
-        sales[empty] = np.nan
-    influencers = []
-    for name in (*(options.influencers or ()), *(options.observed or ())):
-        values, categories = read_influencer(rows.table, name, log)
-        grid = cells.grid(values, "max" if categories else "mean")
-        influencer = Influencer.of(rows.table.column(name).name, grid, categories)
-        influencers.append(replace(influencer, observed=name in (options.observed or ())))
-    country = _country(rows, options.country) if options.country else None
-    source = replace(rows.source, absent=options.absent or log.guesses.get("absent", "zero" * transactions))
-    panel = Panel(calendar, rows.labels, sales, closed, tuple(influencers), opening, country, source=source)
-    panel = without_totals(replace(panel, sold_out=sold_out), log)
-    if rows.parts:
-        panel = summed_to(panel, [key.name for key in panel.labels.keys if key.name not in rows.parts], log)
+    options, calendar = log.options, calendar_of(rows, log, like)
+    grid, cells = grid_of(rows, calendar, log, like)
+    panel = settled(grid, rows.table.name, log)
     log.guess("step", calendar.step)
     repeats = np.zeros(0, np.int64) if cells.counted is None else np.bincount(rows.series[~cells.counted])
     by_keys = dict(zip(rows.labels.identities(), repeats.tolist(), strict=False)) if repeats.any() else {}
@@ -133,6 +90,13 @@ def _from_start(panel: Panel, start: np.datetime64) -> Panel:
     return later.take(np.flatnonzero(~gone)).noting(*notes)
 
 
+def calendar_of(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
+    calendar = _calendar(rows, log, like)
+    if not rows.till and not like:
+        check_spacing(calendar, positions_on(calendar, rows.dates.moments))
+    return calendar
+
+
 def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
     moments, options = rows.dates.moments, log.options
     if like:
@@ -158,79 +122,3 @@ def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
             "dates_moved", "a few dates fall on another weekday, and count for the nearest week", examples, len(off)
         )
     return calendar
-
-
-def _settle_repeats(cells: Cells, rows: SalesRows, calendar: Calendar, log: Log) -> tuple[Cells, bool]:
-    """The cells, and whether the rows are transactions."""
-    if cells.counted is None:
-        return cells, log.options.rows == "transactions"
-    if rows.till or (log.options.rows is None and cells.look_like_transactions(rows.values)):
-        log.guess("rows", "transactions")
-        return cells, True
-    # When the clocks go back, an hour of a Sunday night comes twice.
-    moments = rows.dates.moments
-    hours, months = moments.astype("M8[h]").astype(np.int64) % 24, moments.astype("M8[M]").astype(np.int64) % 12 + 1
-    twice = (
-        (calendar.step == "hour")
-        & (weekdays(moments) == 6)
-        & (hours >= 1)
-        & (hours <= 3)
-        & np.isin(months, (4, 10, 11))
-    )
-    cells = cells.without_repeats(rows.table, rows.values, twice[rows.dates.codes])
-    assert cells.counted is not None
-    if len(repeats := np.flatnonzero(~cells.counted)):
-        examples = [rows.table.place(int(row)) for row in repeats[:3]]
-        log.note("repeats", f"{len(repeats):,} rows repeat others exactly, and count once", examples, len(repeats))
-    return cells, False
-
-
-def _history_length(sales: Floats, rows: SalesRows, calendar: Calendar, log: Log) -> int:
-    """Up to the last period with sales, unless a till's export stops in the middle of that day."""
-    known = np.flatnonzero(~np.isnan(np.fmax.reduce(sales, axis=0)))
-    if not len(known):
-        raise InputError(
-            f"{rows.table.name} has no values for {rows.source.target[0]}.", "Name the sales with --target."
-        )
-    if rows.till and calendar.step == "day" and len(known) > 14:
-        moments = rows.dates.moments
-        latest = np.zeros(sales.shape[1])
-        np.maximum.at(latest, calendar.positions(moments), (moments - moments.astype("M8[D]")) / np.timedelta64(1, "h"))
-        if latest[known[-1]] < latest[known[-57:-1]].min() - 2:
-            log.note(
-                "incomplete",
-                f"the sales of {calendar.date(int(known[-1]))} stop early, so it is the first day of the horizon",
-            )
-            return int(known[-1])
-    return int(known[-1]) + 1
-
-
-def _settle_absence(
-    sales: Floats, cells: Cells, rows: SalesRows, calendar: Calendar, transactions: bool, log: Log
-) -> Mask:
-    """Writes the zeros that absent rows stand for, and returns the cells that they show to be closed."""
-    present = cells.present[:, : sales.shape[1]]
-    absent, closed = absent_cells(present), np.zeros(sales.shape, bool)
-    if not absent.any():
-        return closed
-    meaning = log.options.absent or ("zero" if transactions else guess_absent(sales, absent, calendar))
-    log.guess("absent", meaning)
-    if meaning == "missing":
-        return closed
-    lines: Ints | None = np.bincount(rows.series) if transactions else None
-    silent = unreported(present, rows.labels, calendar, lines)
-    not_in_yet = silent & np.logical_and.accumulate(~present[:, ::-1], axis=1)[:, ::-1]
-    if meaning == "closed":
-        return absent & ~not_in_yet
-    sales[absent & ~silent] = 0
-    return absent & silent & ~not_in_yet if transactions else closed
-
-
-def _country(rows: SalesRows, country: str) -> Label:
-    if country in rows.table.names or (len(country) > 3 and rows.table.find(country)):
-        label = read_attribute(rows.table, country, len(rows.labels), rows.series)
-    else:
-        label = Label("", (country,), np.zeros(len(rows.labels), np.int32))
-    for code in np.unique(label.codes):
-        check_country(label.values[code])
-    return label

@@ -157,6 +157,7 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         influencers=held(each.name for each in panel.influencers if each.kind != "event" and not each.observed),
         observed=held(each.name for each in panel.influencers if each.observed),
         open=next(iter(held([panel.opening and panel.opening.name])), None),
+        stockout=next(iter(held([panel.sold_out and panel.sold_out.name])), None),
         country=next(iter(held([panel.country and panel.country.name])), None),
         where=tuple(each for each in panel.source.where if table.find(each.partition("=")[0])) or None,
         absent=cast(Absent, panel.source.absent) or None,

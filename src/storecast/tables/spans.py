@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from storecast.core.notes import EXAMPLES, Note
 from storecast.core.panel import Panel
 from storecast.tables.dates import read_dates
 from storecast.tables.files import load
+from storecast.tables.frames import read_frame
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import beside
 from storecast.tables.spellings import spell
@@ -26,6 +27,8 @@ NAME = frozenset({"name", "event", "holiday", "promotion", "campaign", "title"})
 START = frozenset({"start", "starts", "begin", "begins", "from", "first", "von", "debut"})
 END = frozenset({"end", "ends", "finish", "stop", "to", "until", "till", "last", "bis", "fin"})
 LONGEST_YEARS = 5
+EVENT = "[event]"  # a column that no label is named like
+Listed: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,29 @@ class Spans:
     ends: Ints  # likewise, when each is over
     concerns: Mask  # (rows, series)
     unused: list[str]
+
+    @classmethod
+    def of(cls, listed: list[Listed], name: str, labels: Labels) -> "Spans":
+        """From what `listed` gave."""
+        columns = dict.fromkeys(column for each in listed for column in each["labels"])
+        texts = {column: [each["labels"].get(column) for each in listed] for column in columns}
+        table = read_frame(pl.DataFrame(texts | {EVENT: [each["name"] for each in listed]}), name, 1)
+        starts, ends = (np.array([each[end] for each in listed], "M8[h]").astype(np.int64) for end in ("start", "over"))
+        return cls(table, starts, ends, _narrowing(table, labels), [])
+
+    def listed(self, labels: Labels) -> list[Listed]:
+        """Each row as plain values, which no longer depend on how the file was spelt."""
+        table, names = self.table, _column(self.table, NAME)
+        texts = {label.name: table.label(label.name).texts() for label in labels.columns if table.find(label.name)}
+        return [
+            {
+                "name": name,
+                "start": str(self.starts[row].astype("M8[h]")),
+                "over": str(self.ends[row].astype("M8[h]")),
+                "labels": {column: values[row] for column, values in texts.items() if values[row]},
+            }
+            for row, name in enumerate(table.label(names).texts() if names else [""] * len(table))
+        ]
 
     def influencer(self, name: str, rows: Ints, panel: Panel) -> Influencer:
         """The share of each period that these rows cover."""
@@ -60,11 +86,11 @@ def with_events(panel: Panel, source: Any, options: ReadOptions) -> Panel:
     """The panel with an influencer for each named event, in place of any that it had."""
     others = tuple(each for each in panel.influencers if each.kind != "event")
     try:
-        spans = _read_spans(panel, source, options)
+        spans = source if isinstance(source, Spans) else read_spans(panel, source, options)
     except NoRows:
         return replace(panel, influencers=others).noting(Note("span_none", "the list of events is empty"))
     table = spans.table
-    names = table.label(_column(table, NAME) or "name")
+    names = table.label(table.find(EVENT) or _column(table, NAME) or "name")
     if len(names.values) > MOST_EVENTS:
         raise InputError(
             f"{table.name} names {len(names.values):,} events, and the limit is {MOST_EVENTS}.",
@@ -79,7 +105,7 @@ def with_events(panel: Panel, source: Any, options: ReadOptions) -> Panel:
 
 def with_disruptions(panel: Panel, source: Any, options: ReadOptions) -> Panel:
     try:
-        spans = _read_spans(panel, source, options)
+        spans = source if isinstance(source, Spans) else read_spans(panel, source, options)
     except NoRows:
         none = Influencer("disruption", "event", np.zeros((1, 1), np.float32), np.zeros(len(panel), np.int32))
         return replace(panel, disruptions=none).noting(Note("span_none", "the list of disruptions is empty"))
@@ -87,7 +113,7 @@ def with_disruptions(panel: Panel, source: Any, options: ReadOptions) -> Panel:
     return replace(panel, disruptions=disruptions).noting(*spans.notes())
 
 
-def _read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
+def read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
     """A row with no end lasts as long as its start. An end includes the hour, day, week or month that it names."""
     log = beside(options)
     table = load(source, log, lambda sheet: bool(_column(sheet, START)))

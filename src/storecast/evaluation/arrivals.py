@@ -1,0 +1,131 @@
+"""Checks of the newest sales: shops that did not report, figures that were sent twice, and jumps."""
+
+from collections.abc import Iterator
+from math import log10
+from typing import NamedTuple
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask, divide
+from storecast.core.notes import figure
+from storecast.core.panel import Panel
+from storecast.evaluation.blame import Alert, Inquiry, Total
+
+HABIT, REGULAR = 8, 0.75  # of its last so many weeks or longer periods, a regular series has reported this share
+JUMP, MOVED = 1.6, 1.25  # times the forecast, either way: of a group, and of each of its series
+RANGES = 2.5  # how far a group must be off, in sums of its series' ranges to that side
+UNLIKELY = 14.0  # in logs: the odds against so many repeats by chance
+MOST_WEEKS = 13
+DECLARE = "add its dates with --disruptions"
+
+CAUSES = {
+    "units": "The unit has probably changed, as from euros to cents. Remove the batch, and add it in the usual unit.",
+    "slump": f"It may be a lockdown or a closure: if so, {DECLARE}. Otherwise the export may be incomplete.",
+    "doubled": "The rows may have been counted twice. If the sales are real, add what caused them with --events.",
+    "surge": f"It may be a promotion, to add with --events, or stockpiling or the end of a lockdown: then {DECLARE}.",
+}
+
+
+class Expected(NamedTuple):
+    """(series, the last periods): what was issued for them, NaN for a series that was not forecast."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def arrival_alerts(panel: Panel, expected: Expected | None, inquiry: Inquiry) -> list[Alert]:
+    """`panel` has its closures marked."""
+    week = panel.calendar.facts.season if panel.calendar.step in ("hour", "day") else 1
+    new = expected.mean.shape[1] if expected else 1
+    alerts = [*_unreported(panel, week, inquiry), *_repeats(panel, week, new, inquiry)]
+    for stop in range(new, 0, -week)[:MOST_WEEKS] if expected else ():
+        assert expected
+        start = max(stop - week, 0)
+        alerts += _jumps(
+            panel, panel.periods - new + start, Expected(*(each[:, start:stop] for each in expected)), inquiry
+        )
+    return alerts
+
+
+def _unreported(panel: Panel, week: int, inquiry: Inquiry) -> Iterator[Alert]:
+    day, steps = 24 if panel.calendar.step == "hour" else 1, min(HABIT * week + 1, panel.periods)
+    sales, shut = (
+        panel.last_sold(steps),
+        panel.closed[:, -steps:] | _declared(panel, panel.periods - steps, panel.periods),
+    )
+    told = ~np.isnan(sales) | shut
+    silence = told[:, ::-1].argmax(axis=1)
+    regular = ((np.abs(sales) > 0) | shut).sum(axis=1) >= REGULAR * (steps - silence)
+    regular &= (np.abs(sales) > 0).any(axis=1) & (2 * silence <= steps)
+    for culprit in inquiry.culprits(regular, silence >= day, lambda total: total(regular) > 0):
+        since = panel.calendar.date(panel.periods - int(np.median(silence[culprit.rows]).clip(1)))
+        yield Alert(
+            "unreported",
+            culprit.subject,
+            culprit.labels,
+            float(len(culprit.rows)),
+            f"no sales from {since} on, in {len(culprit.rows):,} series",
+            f"The export is probably late or incomplete. If they were shut, {DECLARE}.",
+        )
+
+
+def _repeats(panel: Panel, week: int, new: int, inquiry: Inquiry) -> Iterator[Alert]:
+    for lag in sorted({1, week, new}):
+        steps = min(new, lag)
+        if (sales := panel.sales[:, -26 * week - new - lag :]).shape[1] < new + lag + HABIT:
+            continue
+        both = (np.abs(sales[:, lag:]) > 0) & (np.abs(sales[:, :-lag]) > 0)
+        same = both & (sales[:, lag:] == sales[:, :-lag])
+        chance = (same[:, :-steps].sum(axis=1) + 0.5) / (both[:, :-steps].sum(axis=1) + 1)
+        # Large figures seldom meet by chance, however short the history that shows it.
+        chance = np.where(same[:, :-steps].any(axis=1), chance, np.fmin(chance, 3 / np.abs(sales[:, -1]).clip(1)))
+        tried, hits = both[:, -steps:].sum(axis=1), same[:, -steps:].sum(axis=1)
+        odds, repeated = -np.log(chance) * hits * (hits == tried), (hits == tried) & (tried > 0)
+        for culprit in inquiry.culprits(tried > 0, repeated, lambda total, odds=odds: total(odds) > UNLIKELY):  # type: ignore[misc]
+            last, before = (panel.calendar.date(panel.periods - 1 - back) for back in (0, lag))
+            yield Alert(
+                "repeat",
+                culprit.subject,
+                culprit.labels,
+                float(repeated[culprit.rows].mean()),
+                f"the sales of {last} are exactly those of {before}, in {repeated[culprit.rows].sum():,} series",
+                "An old export was probably sent again under a new date. Remove its batch, or add the right one.",
+            )
+
+
+def _jumps(panel: Panel, start: int, expected: Expected, inquiry: Inquiry) -> Iterator[Alert]:
+    stop = start + expected.mean.shape[1]
+    sales = panel.sales[:, start:stop]
+    known = ~np.isnan(sales + expected.mean) & (expected.mean > 0) & ~_declared(panel, start, stop)
+    sold, mean, low, high = (np.where(known, each, 0).sum(axis=1) for each in (sales, *expected))
+    span = " to ".join(dict.fromkeys(panel.calendar.date(period) for period in (start, stop - 1)))
+
+    def fell(total: Total) -> Mask:
+        far = np.minimum(RANGES * total(mean - low), total(mean - low / 2))  # since sales cannot fall below 0
+        return np.asarray((JUMP * total(sold) < total(mean)) & (total(mean - sold) > far))
+
+    def rose(total: Total) -> Mask:
+        return (total(sold) > JUMP * total(mean)) & (total(sold - mean) > RANGES * total(high - mean))
+
+    for shows, fails in ((MOVED * sold < mean, fell), (sold > MOVED * mean, rose)):
+        for culprit in inquiry.culprits(mean > 0, shows, fails):
+            ratio = float(sold[culprit.rows].sum() / mean[culprit.rows].sum())
+            kind = _kind(float(np.median(divide(sold, mean)[culprit.rows])))
+            size = f"{ratio:.{0 if ratio >= 0.01 else 2}%} of" if ratio < 1 else f"{figure(ratio)} times"
+            finding = f"the sales of {span} are {size} the forecast"
+            yield Alert(kind, culprit.subject, culprit.labels, ratio, finding, CAUSES[kind])
+
+
+def _kind(ratio: float) -> str:
+    powers = log10(ratio) if ratio > 0 else 0
+    # Sales at a tenth are as likely to be those of a lockdown.
+    if (powers > 0.8 or powers < -1.8) and abs(powers - round(powers)) < 0.15:
+        return "units"
+    return "slump" if ratio < 1 else "doubled" if abs(ratio - 2) < 0.2 else "surge"
+
+
+def _declared(panel: Panel, start: int, stop: int) -> Mask:
+    if not panel.disruptions:
+        return np.zeros((len(panel), stop - start), bool)
+    return panel.disruptions.values(start, stop) > 0

@@ -1,0 +1,104 @@
+"""The rows of sales laid on their calendar, as they were reported: no absent row has been given a meaning yet."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Ints, Mask, Rows
+from storecast.core.calendar import Calendar, weekdays
+from storecast.core.holidays import check_country
+from storecast.core.influencers import Influencer
+from storecast.core.labels import Label
+from storecast.core.panel import Panel
+from storecast.tables.cells import Cells
+from storecast.tables.columns import is_marked, read_influencer, read_open
+from storecast.tables.log import Log
+from storecast.tables.sales import SalesRows
+from storecast.tables.series import read_attribute
+from storecast.tables.spacing import positions_on
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    reported: Panel  # with any rows ahead. Nothing is closed yet, and `sold_out` is still the flag
+    present: Mask  # (series, periods): the cells with a row
+    lines: Ints | None  # (series,): the number of transactions, if the rows are those
+    last_hours: Floats | None  # (periods,): of each day's last sale, if the rows are a till's
+    parts: tuple[str, ...]  # the last of the keys, which are to be summed over
+
+    def take(self, rows: Rows) -> "Grid":
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, reported=self.reported.take(rows), present=self.present[rows], lines=lines)
+
+
+def grid_of(rows: SalesRows, calendar: Calendar, log: Log, like: Panel | None) -> tuple[Grid, Cells]:
+    options, moments, table = log.options, rows.dates.moments, rows.table
+    positions = positions_on(calendar, moments)
+    cells = Cells.of(rows.series, len(rows.labels), positions, rows.dates.codes, calendar.step)
+    cells, transactions = _settle_repeats(cells, rows, calendar, log)
+
+    def flag(name: str | None) -> Influencer | None:
+        return Influencer.of(table.column(name).name, cells.grid(read_open(table, name, log), "max")) if name else None
+
+    known = {table.find(each.name): each for each in like.influencers} if like else {}
+    influencers, marked = list[Influencer](), list[str]()
+    for given in (*(options.influencers or ()), *(options.observed or ())):
+        name = table.column(given).name
+        before = known[name] if name in known and known[name].table.size else None
+        values, categories = read_influencer(table, name, log, before.kind == "category" if before else None)
+        if before.name in like.source.marked if like and before else not categories and is_marked(values):
+            values, marked = np.nan_to_num(values), [*marked, name]
+        influencer = Influencer.of(name, cells.grid(values, "max" if categories else "mean"), categories)
+        influencers.append(replace(influencer, observed=given in (options.observed or ())))
+    last_hours = None
+    if rows.till and calendar.step == "day":
+        last_hours = np.zeros(cells.shape[1])
+        np.maximum.at(last_hours, positions, (moments - moments.astype("M8[D]")) / np.timedelta64(1, "h"))
+    reported = Panel(
+        calendar,
+        rows.labels,
+        cells.grid(rows.values, "sum"),
+        np.broadcast_to(False, cells.shape),
+        tuple(influencers),
+        flag(options.open),
+        _country(rows, options.country) if options.country else None,
+        source=replace(rows.source, marked=tuple(marked)),
+        sold_out=flag(options.stockout),
+    )
+    lines = np.bincount(rows.series) if transactions else None
+    return Grid(reported, cells.present, lines, last_hours, tuple(rows.parts)), cells
+
+
+def _settle_repeats(cells: Cells, rows: SalesRows, calendar: Calendar, log: Log) -> tuple[Cells, bool]:
+    """The cells, and whether the rows are transactions."""
+    if cells.counted is None:
+        return cells, log.options.rows == "transactions"
+    if rows.till or (log.options.rows is None and cells.look_like_transactions(rows.values)):
+        log.guess("rows", "transactions")
+        return cells, True
+    # When the clocks go back, an hour of a Sunday night comes twice.
+    moments = rows.dates.moments
+    hours, months = moments.astype("M8[h]").astype(np.int64) % 24, moments.astype("M8[M]").astype(np.int64) % 12 + 1
+    twice = (
+        (calendar.step == "hour")
+        & (weekdays(moments) == 6)
+        & (hours >= 1)
+        & (hours <= 3)
+        & np.isin(months, (4, 10, 11))
+    )
+    cells = cells.without_repeats(rows.table, rows.values, twice[rows.dates.codes])
+    assert cells.counted is not None
+    if len(repeats := np.flatnonzero(~cells.counted)):
+        examples = [rows.table.place(int(row)) for row in repeats[:3]]
+        log.note("repeats", f"{len(repeats):,} rows repeat others exactly, and count once", examples, len(repeats))
+    return cells, False
+
+
+def _country(rows: SalesRows, country: str) -> Label:
+    if country in rows.table.names or (len(country) > 3 and rows.table.find(country)):
+        label = read_attribute(rows.table, country, len(rows.labels), rows.series)
+    else:
+        label = Label("", (country,), np.zeros(len(rows.labels), np.int32))
+    for code in np.unique(label.codes):
+        check_country(label.values[code])
+    return label

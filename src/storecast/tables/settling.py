@@ -1,0 +1,74 @@
+"""From the sales as they were reported to a Panel: where the history ends, and what each absent row stands for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from storecast.core.arrays import Floats, Mask
+from storecast.core.errors import InputError
+from storecast.core.influencers import Influencer
+from storecast.core.panel import Panel
+from storecast.tables.absence import absent_cells, guess_absent, unreported
+from storecast.tables.grid import Grid
+from storecast.tables.log import Log
+from storecast.tables.summing import summed_to
+from storecast.tables.totals import without_totals
+
+
+def settled(grid: Grid, name: str, log: Log, complete: int | None = None) -> Panel:
+    """This uses up the grid's sales. `name` is that of its file, and `complete` counts the periods that are over."""
+    panel = grid.reported
+    periods = _history_length(grid, name, complete, log)
+    sales = panel.sales if periods == panel.periods else panel.sales[:, :periods].copy()
+    closed = _settle_absence(sales, grid, log)
+    if opening := panel.opening:
+        closed |= (opening.window(0, periods) == 0)[opening.rows]
+        if sold := int((np.abs(sales[closed]) > 0).sum()):
+            message = f"{sold:,} periods have sales though {opening.name} is 0, and are taken as closed"
+            log.note("sold_closed", message, count=sold)
+        sales[closed] = np.nan
+    if sold_out := panel.sold_out:
+        empty = (sold_out.window(0, periods) == 1)[sold_out.rows]
+        sold_out = Influencer.of(sold_out.name, np.where(empty, np.nan_to_num(sales), np.nan))
+        sales[empty] = np.nan
+    absent = log.options.absent or log.guesses.get("absent", "zero" * (grid.lines is not None))
+    panel = replace(panel, sales=sales, closed=closed, sold_out=sold_out, source=replace(panel.source, absent=absent))
+    panel = without_totals(panel, log)
+    if grid.parts:
+        panel = summed_to(panel, [key.name for key in panel.labels.keys if key.name not in grid.parts], log)
+    return panel
+
+
+def _history_length(grid: Grid, name: str, complete: int | None, log: Log) -> int:
+    """Up to the last period with sales, unless that is not over, or a till's export stops in the middle of that day."""
+    calendar = grid.reported.calendar
+    known = np.flatnonzero(~np.isnan(np.fmax.reduce(grid.reported.sales, axis=0)))
+    if complete is not None and len(known) and known[-1] >= complete:
+        log.note("incomplete", f"the {calendar.step} of {calendar.date(complete)} is not over, so it is left for later")
+        known = known[known < complete]
+    if not len(known):
+        raise InputError(f"{name} has no values for {grid.reported.source.target[0]}.", "Name the sales with --target.")
+    hours = grid.last_hours
+    if hours is not None and len(known) > 14 and hours[known[-1]] < hours[known[-57:-1]].min() - 2:
+        last = calendar.date(int(known[-1]))
+        log.note("incomplete", f"the sales of {last} stop early, so it is the first day of the horizon")
+        return int(known[-1])
+    return int(known[-1]) + 1
+
+
+def _settle_absence(sales: Floats, grid: Grid, log: Log) -> Mask:
+    """Writes the zeros that absent rows stand for, and returns the cells that they show to be closed."""
+    present, calendar, transactions = grid.present[:, : sales.shape[1]], grid.reported.calendar, grid.lines is not None
+    absent, closed = absent_cells(present), np.zeros(sales.shape, bool)
+    if not absent.any():
+        return closed
+    meaning = log.options.absent or ("zero" if transactions else guess_absent(sales, absent, calendar))
+    log.guess("absent", meaning)
+    if meaning == "missing":
+        return closed
+    silent = unreported(present, grid.reported.labels, calendar, grid.lines)
+    not_in_yet = silent & np.logical_and.accumulate(~present[:, ::-1], axis=1)[:, ::-1]
+    if meaning == "closed":
+        return absent & ~not_in_yet
+    sales[absent & ~silent] = 0
+    return absent & silent & ~not_in_yet if transactions else closed

@@ -1,0 +1,33 @@
+"""Which run is the published one: releasing one that was held, and going back to an earlier one."""
+
+from sqlalchemy import Connection
+
+from storecast.core.errors import InputError
+from storecast.workspace import schema
+from storecast.workspace.database import now, record, set_fact
+from storecast.workspace.store import FINISHED, Store
+
+
+def publish(connection: Connection, run: int) -> None:
+    connection.execute(schema.publications.insert().values(run=run, at=now()))
+
+
+def release(store: Store, number: int | None, by: str) -> str:
+    """By default the last run, if it is held."""
+    run, published = store.latest() if number is None else store.run(number), store.published()
+    if not run or run.state != "held" or run.id == published.id:
+        problem = "no forecast is held." if number is None else f"run {number} is not held."
+        raise InputError(problem, "To go back to an earlier run, use `storecast workspace restore`.")
+    return restore(store, run.id, by, "Released")
+
+
+def restore(store: Store, number: int, by: str, verb: str = "Restored") -> str:
+    """Later runs go on from that one's model, with its settings if a challenger has been promoted since."""
+    if not (run := store.run(number)) or run.state not in FINISHED:
+        raise InputError(f"there is no finished run {number}.", "`storecast workspace status` lists the runs.")
+    change = f"{verb} run {number}, whose forecast from {run.cutoff} is now the published one."
+    with store.database.transaction() as connection:
+        publish(connection, number)
+        set_fact(connection, "promoted", {name: run.fit[name] for name in ("configured", "settings")})
+        record(connection, by, change)
+    return change
