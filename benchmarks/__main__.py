@@ -23,6 +23,8 @@ RACES = [
     "sampler",
     "online",
     "stability",
+    "monitoring",
+    "routine",
     "fitting",
     "contest",
     "report",

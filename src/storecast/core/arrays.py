@@ -27,15 +27,23 @@ class PerSeries:
                 taken[field.name] = value[rows] if isinstance(value, np.ndarray) else value.take(rows)
         return replace(self, **taken)
 
-    def with_rows(self, parts: Sequence[Self]) -> Self:
-        """The series of all the parts, in order, with what they share from this one."""
+    def with_rows(self, parts: Sequence[Self], places: Sequence[Ints] | None = None) -> Self:
+        """The series of all the parts, with what they share from this one.
+
+        They go in order, or each part to its `places`, where a later one overrules an earlier.
+        """
         joined: dict[str, Any] = {}
         for field in fields(self):
             value, values = getattr(self, field.name), [getattr(part, field.name) for part in parts]
-            if isinstance(value, np.ndarray | PerSeries):
-                joined[field.name] = (
-                    np.concatenate(values) if isinstance(value, np.ndarray) else value.with_rows(values)
-                )
+            if isinstance(value, PerSeries):
+                joined[field.name] = value.with_rows(values, places)
+            elif isinstance(value, np.ndarray) and places is None:
+                joined[field.name] = np.concatenate(values)
+            elif isinstance(value, np.ndarray) and places:
+                count = 1 + max(int(rows.max(initial=-1)) for rows in places)
+                joined[field.name] = whole = np.empty((count, *value.shape[1:]), np.result_type(*values))
+                for rows, part in zip(places, values, strict=True):
+                    whole[rows] = part
         return replace(self, **joined)
 
 

@@ -18,11 +18,15 @@ def merge(older: Panel, newer: Panel) -> Panel:
     start, stop = min(offset, 0), max(older.periods, offset + newer.periods)
     old_rows: Ints
     new_rows: Ints
-    if _same_series(older.labels, newer.labels):
-        old_rows = new_rows = np.arange(len(older))
+    if ((places := rows_in(older.labels, newer.labels)) >= 0).all():
+        old_rows, new_rows = np.arange(len(older)), np.full(len(older), -1)
+        new_rows[places] = np.arange(len(newer))
     else:
-        identities = sorted({*older.labels.identities(), *newer.labels.identities()})
-        old_rows, new_rows = (_places(identities, panel.labels) for panel in (older, newer))
+        fresh = np.flatnonzero(places < 0)
+        places[fresh] = len(older) + np.arange(len(fresh))
+        order = np.argsort(_ranks(older.labels, newer.labels.take(fresh)))
+        old_rows, new_rows = np.where(order < len(older), order, -1), np.full(len(order), -1)
+        new_rows[np.argsort(order)[places]] = np.arange(len(newer))
     count = len(old_rows)
 
     sales, closed = np.empty((count, stop - start)), np.zeros((count, stop - start), bool)
@@ -38,17 +42,13 @@ def merge(older: Panel, newer: Panel) -> Panel:
     )
 
     def label(old: Label, new: Label | None) -> Label:
-        if every and (
-            not new
-            or (
-                old.values == new.values
-                and np.array_equal(old.codes[new_rows >= 0], new.codes[new_rows[new_rows >= 0]])
-            )
-        ):
+        if every and not new:
             return old
-        old_texts, new_texts = [*old.texts(), ""], new.texts() if new else []
-        pairs = zip(old_rows.tolist(), new_rows.tolist(), strict=True)
-        return Label.of(old.name, [new_texts[n] if new and n >= 0 else old_texts[o] for o, n in pairs])
+        new = new or replace(old, codes=old.codes[:0])
+        texts = np.array([*old.values, *new.values, ""], object)
+        olds, news = np.append(old.codes, -1)[old_rows], np.append(new.codes, -1)[new_rows if len(new.codes) else -1]
+        used, codes = np.unique(np.where(news >= 0, len(old.values) + news, olds), return_inverse=True)
+        return Label.of(old.name, texts[used].tolist()).take(codes)
 
     def influencer(old: Influencer, new: Influencer | None) -> Influencer:
         if new is None:
@@ -114,14 +114,24 @@ def _same_series(older: Labels, newer: Labels) -> bool:
     return len(older) == len(newer) and all(a.values == b.values and np.array_equal(a.codes, b.codes) for a, b in pairs)
 
 
-def _places(identities: list[tuple[str, ...]], labels: Labels) -> Ints:
-    row_of = {identity: row for row, identity in enumerate(labels.identities())}
-    return np.array([row_of.get(identity, -1) for identity in identities], np.int64)
+def _ranks(older: Labels, newer: Labels) -> Ints:
+    """The series of the one and then of the other, numbered in the order of their keys. Equal ones share a number."""
+    ranks = np.zeros(len(older) + len(newer), np.int64)
+    for pair in zip(older.keys, newer.keys, strict=True):
+        code_of = {value: code for code, value in enumerate(sorted({*pair[0].values, *pair[1].values}))}
+        codes = [np.array([code_of[value] for value in key.values], np.int64)[key.codes] for key in pair]
+        ranks = np.unique(ranks * len(code_of) + np.concatenate(codes), return_inverse=True)[1]
+    return ranks
 
 
 def rows_in(older: Labels, newer: Labels) -> Ints:
     """The row in `older` of each series of `newer`, or -1."""
-    return np.arange(len(newer)) if _same_series(older, newer) else _places(newer.identities(), older)
+    if _same_series(older, newer):
+        return np.arange(len(newer))
+    ranks = _ranks(older, newer)
+    rows = np.full(len(ranks), -1)
+    rows[ranks[: len(older)]] = np.arange(len(older))
+    return rows[ranks[len(older) :]]
 
 
 def common_past(older: Panel, newer: Panel) -> tuple[Ints, Ints]:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, divide
+from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.notes import figure
 from storecast.core.panel import Panel
 from storecast.evaluation.blame import Alert, Inquiry, Total
+from storecast.evaluation.habit import Habit, week_of
 
 HABIT, REGULAR = 8, 0.75  # of its last so many weeks or longer periods, a regular series has reported this share
 JUMP, MOVED = 1.6, 1.25  # times the forecast, either way: of a group, and of each of its series
 RANGES = 2.5  # how far a group must be off, in sums of its series' ranges to that side
+MOVES, RECORD = 2.5, 8.0  # and how far in its own usual moves, or else in times its best week
 UNLIKELY = 14.0  # in logs: the odds against so many repeats by chance
 MOST_WEEKS = 13
 DECLARE = "add its dates with --disruptions"
@@ -36,12 +38,13 @@ class Expected(NamedTuple):
 
 def arrival_alerts(panel: Panel, expected: Expected | None, inquiry: Inquiry) -> list[Alert]:
     """`panel` has its closures marked."""
-    week = panel.calendar.facts.season if panel.calendar.step in ("hour", "day") else 1
+    week = week_of(panel)
     new = expected.mean.shape[1] if expected else 1
     alerts = [*_unreported(panel, week, inquiry), *_repeats(panel, week, new, inquiry)]
     for stop in range(new, 0, -week)[:MOST_WEEKS] if expected else ():
         assert expected
-        start = max(stop - week, 0)
+        if (start := max(stop - week, 0)) == 0 and stop < min(week, new):
+            break  # a few days tell less than the weeks after them
         alerts += _jumps(
             panel, panel.periods - new + start, Expected(*(each[:, start:stop] for each in expected)), inquiry
         )
@@ -101,18 +104,29 @@ def _jumps(panel: Panel, start: int, expected: Expected, inquiry: Inquiry) -> It
     sold, mean, low, high = (np.where(known, each, 0).sum(axis=1) for each in (sales, *expected))
     span = " to ".join(dict.fromkeys(panel.calendar.date(period) for period in (start, stop - 1)))
 
+    def jump(total: Total) -> Floats:
+        """Among many groups with a few values each, one will be far off by chance."""
+        cells = total(known.sum(axis=1) * 1.0)
+        factors: Floats = JUMP ** (1 + np.log10(len(cells)) / (2 * cells.clip(1)))
+        return factors
+
     def fell(total: Total) -> Mask:
         far = np.minimum(RANGES * total(mean - low), total(mean - low / 2))  # since sales cannot fall below 0
-        return np.asarray((JUMP * total(sold) < total(mean)) & (total(mean - sold) > far))
+        return np.asarray((jump(total) * total(sold) < total(mean)) & (total(mean - sold) > far))
 
     def rose(total: Total) -> Mask:
-        return (total(sold) > JUMP * total(mean)) & (total(sold - mean) > RANGES * total(high - mean))
+        return (total(sold) > jump(total) * total(mean)) & (total(sold - mean) > RANGES * total(high - mean))
+
+    def unheard_of(rows: Ints) -> bool:
+        habit, ratio = Habit.of(panel, rows, start), sold[rows].sum() / mean[rows].sum()
+        beyond = habit.steady and abs(np.log(max(ratio, 1e-9))) > MOVES * habit.move
+        return bool(beyond or (ratio > RECORD and sold[rows].sum() > RECORD * habit.most > 0))
 
     for shows, fails in ((MOVED * sold < mean, fell), (sold > MOVED * mean, rose)):
-        for culprit in inquiry.culprits(mean > 0, shows, fails):
+        for culprit in inquiry.culprits(mean > 0, shows, fails, unheard_of):
             ratio = float(sold[culprit.rows].sum() / mean[culprit.rows].sum())
             kind = _kind(float(np.median(divide(sold, mean)[culprit.rows])))
-            size = f"{ratio:.{0 if ratio >= 0.01 else 2}%} of" if ratio < 1 else f"{figure(ratio)} times"
+            size = f"{ratio:.{2 * (0 < ratio < 0.01)}%} of" if ratio < 1 else f"{figure(ratio)} times"
             finding = f"the sales of {span} are {size} the forecast"
             yield Alert(kind, culprit.subject, culprit.labels, ratio, finding, CAUSES[kind])
 

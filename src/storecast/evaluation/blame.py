@@ -39,8 +39,13 @@ class Inquiry:
     size: Floats  # (series,): the usual sales
     named: Mask  # (series,): those of the groups found so far, which no later finding is about
 
-    def culprits(self, judged: Mask, shows: Mask, fails: Callable[[Total], Mask]) -> Iterator[Culprit]:
-        """The groups of one label come together. `shows` marks the series that go the way of the finding."""
+    def culprits(
+        self, judged: Mask, shows: Mask, fails: Callable[[Total], Mask], confirmed: Callable[[Ints], bool] | None = None
+    ) -> Iterator[Culprit]:
+        """The groups of one label come together. `shows` marks the series that go the way of the finding.
+
+        `confirmed` takes a closer look at the series of each group that is left.
+        """
         if not (shows & judged & ~self.named).any():
             return
         whole, say = Label("", ("",), np.zeros(len(self.labels), np.int32)), np.sqrt(self.size)
@@ -56,19 +61,30 @@ class Inquiry:
                 total(say) >= np.bincount(label.codes, say * judged, len(label.values)) / 2
             )
             codes = np.flatnonzero(weighty & (total(say * shows) >= MOST * total(say)) & fails(total))
+            if confirmed and len(codes):
+                rows = np.flatnonzero(counted)[np.argsort(label.codes[counted], kind="stable")]
+                starts, stops = (np.searchsorted(label.codes[rows], codes, side) for side in ("left", "right"))
+                codes = codes[[confirmed(rows[start:stop]) for start, stop in zip(starts, stops, strict=True)]]
             if len(codes):
                 members = np.isin(label.codes, codes)
-                values = [label.values[code] for code in codes[np.argsort(-sizes[codes], kind="stable")]]
                 self.named[members] = True
-                yield Culprit(
-                    _subject(label.name, values),
-                    {label.name: values} if label.name else {},
-                    np.flatnonzero(members & counted),
-                )
+                yield Culprit(*self._described(label, members), np.flatnonzero(members & counted))
 
-
-def _subject(name: str, values: list[str]) -> str:
-    if not name:
-        return "all series"
-    more = f" and {len(values) - EXAMPLES:,} more" if len(values) > EXAMPLES else ""
-    return f"{name} {', '.join(value or '(blank)' for value in values[:EXAMPLES])}{more}"
+    def _described(self, label: Label, members: Mask) -> tuple[str, dict[str, list[str]]]:
+        """By one value of any label, if that marks out just these series."""
+        if members.all():
+            return "all series", {}
+        label = next(
+            (
+                each
+                for each in self.labels.columns
+                if np.array_equal(each.codes == each.codes[members.argmax()], members)
+            ),
+            label,
+        )
+        sizes = np.bincount(label.codes, self.size * members)
+        values = [label.values[code] for code in sorted(np.unique(label.codes[members]), key=lambda code: -sizes[code])]
+        more = f" and {len(values) - EXAMPLES:,} more" if len(values) > EXAMPLES else ""
+        return f"{label.name} {', '.join(value or '(blank)' for value in values[:EXAMPLES])}{more}", {
+            label.name: values
+        }

@@ -8,9 +8,10 @@ from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean
 from storecast.core.panel import Panel
 from storecast.evaluation.arrivals import DECLARE, Expected, arrival_alerts
 from storecast.evaluation.blame import Alert, Culprit, Inquiry, Total
+from storecast.evaluation.habit import Habit
 from storecast.evaluation.historical import group_limits, historical_wape, natural_wape, overall_limit
 
-LEARNING, GETTING_USED = 0.3, 0.1  # the share of a run's figure in what is usual, and the same under an alert
+LEARNING, GETTING_USED = 0.3, 0.04  # the share of a run's figure in what is usual, and the same under an alert
 WORSE = 0.05  # than usual, from which a series shares in its group's trouble
 
 
@@ -59,7 +60,10 @@ def check(
 
     overall, before = (float(each[judged].mean()) if judged.any() else np.nan for each in (wapes, usual))
     limit = overall_limit(before, threshold)
-    alerts += [alert(culprit) for culprit in inquiry.culprits(judged, wapes > usual + WORSE, fails)]
+    found = inquiry.culprits(
+        judged, wapes > usual + WORSE, fails, lambda rows: Habit.of(panel, rows, panel.periods).steady
+    )
+    alerts += map(alert, found)
     # The groups that have been named may be all that is wrong with the whole.
     rest = judged & ~inquiry.named
     whole = not alerts or (rest.any() and wapes[rest].mean() > overall_limit(float(usual[rest].mean()), threshold))

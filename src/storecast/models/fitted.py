@@ -267,7 +267,8 @@ def _cleaned(model: Model, panel: Panel, past: Past | None = None) -> tuple[Pane
         faults = find_faults(panel, model.cleaning)
         set_aside[faults.outliers], set_aside[faults.disrupted] = Reason.OUTLIER, Reason.DISRUPTION
     taught = bridge(faults) if model.takes_gaps else repair(panel, faults)
-    return faults.sound, replace(taught, reported=panel.sales), set_aside, faults.notes
+    reported = None if past and past.fitted.learnt else panel.sales  # for a first fit's own backtest
+    return faults.sound, replace(taught, reported=reported), set_aside, faults.notes
 
 
 def _keeping(panel: Panel, influencers: tuple[str, ...]) -> Panel:

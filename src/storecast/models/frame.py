@@ -51,9 +51,9 @@ class Frame(PerSeries):
         scale = replace(scaled.scale, lumpy=scaled.zeros >= SKEWED)
         return cls(panel.periods, horizon, scale, Effects.of(panel), Pulses(table), country)
 
-    def relative(self, panel: Panel, rows: Rows = slice(None)) -> Floats:
+    def relative(self, panel: Panel, rows: Rows = slice(None), first: int = 0) -> Floats:
         """The sales over each series' size."""
-        return np.clip(panel.sales[rows] / self.scale.size[rows, None], -FARTHEST, FARTHEST)
+        return np.clip(panel.sales[rows, first:] / self.scale.size[rows, None], -FARTHEST, FARTHEST)
 
     def columns(self, panel: Panel, rows: Rows = slice(None)) -> Floats:
         """(rows, the effects and then the holidays, periods + horizon)."""

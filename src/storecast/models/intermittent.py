@@ -15,7 +15,7 @@ from storecast.models.baseline.factors import Factors
 from storecast.models.unscaling import NO_SALE, gamma_quantiles, scores_of_sales
 
 if TYPE_CHECKING:
-    from storecast.models.baseline.fitting import Baseline, History
+    from storecast.models.baseline.fitting import Baseline, BlockFit, History
 
 HALF_LIVES = {"hour": 336.0, "day": 35.0, "week": 13.0, "month": 8.0, "quarter": 4.0, "year": 3.0}
 FEW_ORDERS = 1.0  # in a half-life
@@ -69,11 +69,12 @@ class Intermittent(Model):
     def relearn(self, panel: Panel, horizon: int, earlier: LearntIntermittent | None) -> LearntIntermittent:
         from storecast.models.baseline.fitting import fit_baseline
 
-        return self.learn_from(fit_baseline(panel, horizon, earlier.factors.blend if earlier else None))
+        baseline = fit_baseline(panel, horizon, earlier.factors.blend if earlier else None)
+        return baseline.by_blocks(self.of_blocks(baseline))
 
-    def learn_from(self, baseline: "Baseline") -> LearntIntermittent:
+    def of_blocks(self, baseline: "Baseline") -> "BlockFit[LearntIntermittent]":
         half_life = self.half_life or HALF_LIVES[baseline.panel.calendar.step]
-        return baseline.by_blocks(lambda history, factors: _fit(history, factors, half_life))
+        return lambda history, factors: _fit(history, factors, half_life)
 
 
 def _fit(history: "History", factors: Factors, half_life: float) -> LearntIntermittent:

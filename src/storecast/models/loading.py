@@ -1,11 +1,15 @@
 """Opening a saved model. The file names a registered model, and never code to import."""
 
+import io
 import json
+import mmap
+import struct
+import zlib
 from dataclasses import is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
@@ -16,16 +20,15 @@ from storecast.models.fitted import FittedModel
 from storecast.models.registry import model_class
 from storecast.models.saving import FORMAT
 
-DAMAGE = (BadZipFile, EOFError, KeyError, TypeError, ValueError)
-SHARES = 8
+DAMAGE = (BadZipFile, EOFError, KeyError, TypeError, ValueError, struct.error)
 
 
-def load(path: str | Path) -> FittedModel:
-    """A model that `save` or `--save` wrote."""
+def load(path: str | Path, mapped: bool = False) -> FittedModel:
+    """A model that `save` or `--save` wrote. One that is `mapped` needs its file to stay as it is."""
     if not Path(path).is_file():
         raise InputError(f"there is no saved model {path}.", "Write one with --save.")
     try:
-        manifest = read_archive(Path(path))
+        manifest = read_archive(Path(path), mapped)
         if manifest["format"] <= FORMAT:
             model = model_class(manifest["model"])(**manifest["fitted"]["model"])
             fitted: FittedModel = build(FittedModel, manifest["fitted"], model)
@@ -39,17 +42,33 @@ def load(path: str | Path) -> FittedModel:
     )
 
 
-def read_archive(path: Path) -> Any:
-    """The manifest, with its arrays in their places. Checking their sums is most of the work, so threads share it."""
-
-    def read(block: slice) -> dict[str, Any]:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return {name: archive[name] for name in archive.files[block.start :: SHARES]}
-
-    members = {name: member for share in map_blocks(read, SHARES, 1) for name, member in share.items()}
+def read_archive(path: Path, mapped: bool = False) -> Any:
+    """The manifest, with its arrays in their places."""
+    with path.open("rb") as file, ZipFile(file) as archive:
+        listed = archive.infolist()
+        if mapped:
+            memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        else:
+            file.seek(0)
+            memory = np.fromfile(file, np.uint8).data
+    read = map_blocks(lambda block: _member(memory, listed[block.start]), len(listed), 1)
+    members = {info.filename.removesuffix(".npy"): member for info, member in zip(listed, read, strict=True)}
     return json.loads(
         members["manifest"].tobytes(), object_hook=lambda v: members[str(v["$array"])] if "$array" in v else v
     )
+
+
+def _member(memory: memoryview, info: ZipInfo) -> Any:
+    """Where it lies. NumPy's own reader would copy each array twice, which for a large chain is a second."""
+    start = info.header_offset + 30 + sum(struct.unpack_from("<HH", memory, info.header_offset + 26))
+    if zlib.crc32(data := memory[start : start + info.file_size]) != info.CRC:
+        raise BadZipFile(info.filename)
+    if not info.filename.endswith(".npy"):
+        return bytes(data)
+    np.lib.format.read_magic(head := io.BytesIO(data[:4096]))
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(head)
+    array = np.frombuffer(data[head.tell() :], dtype).reshape(shape, order="F" if fortran else "C")
+    return np.require(array, requirements="A")
 
 
 def build(declared: Any, value: Any, model: Any = None) -> Any:

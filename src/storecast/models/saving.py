@@ -1,10 +1,11 @@
 """Saved models: one zip file of NumPy arrays and safetensors, with a JSON manifest that says how they fit together."""
 
 import json
+import struct
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from storecast.models.fitted import FittedModel
 
 FORMAT = 1
+ALIGNMENT, PADDING = 64, 0xD935  # and the id of a zip's field for that
+HEADERS = 30 + 4 + 20  # of a member, of its padding and of its 64-bit sizes
 
 
 def save(fitted: "FittedModel", path: Path) -> None:
@@ -46,9 +49,14 @@ def write_archive(path: Path, content: dict[str, Any]) -> None:
 
     manifest = json.dumps(content, default=encode)
     members = {str(number): array for number, array in enumerate(arrays.values())}
-    with replacing(path) as scratch:
-        with scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **members)
-        with ZipFile(scratch, "a") as archive:
-            for number, each in enumerate(weights):
-                archive.writestr(f"{number}.safetensors", each)
+    members["manifest"] = np.frombuffer(manifest.encode(), np.uint8)
+    with replacing(path) as scratch, scratch.open("wb") as file, ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            # Padded so that the values are aligned, and the file can be mapped into memory.
+            member = ZipInfo(f"{name}.npy")
+            padding = -(file.tell() + HEADERS + len(member.filename)) % ALIGNMENT
+            member.extra = struct.pack("<HH", PADDING, padding) + bytes(padding)
+            with archive.open(member, "w", force_zip64=True) as stream:
+                np.lib.format.write_array(stream, array, allow_pickle=False)
+        for number, each in enumerate(weights):
+            archive.writestr(f"{number}.safetensors", each)

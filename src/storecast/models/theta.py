@@ -15,7 +15,7 @@ from storecast.models.baseline.factors import Factors
 from storecast.models.unscaling import ScaledNormal
 
 if TYPE_CHECKING:
-    from storecast.models.baseline.fitting import Baseline, History
+    from storecast.models.baseline.fitting import Baseline, BlockFit, History
 
 HALF_LIVES = 0.25 * 1.7 ** np.arange(12)  # of the level, in periods
 SLOPE_YEARS = 8  # the half-life of a period's weight in the slope
@@ -47,11 +47,12 @@ class Theta(Model):
     def relearn(self, panel: Panel, horizon: int, earlier: LearntTheta | None) -> LearntTheta:
         from storecast.models.baseline.fitting import fit_baseline
 
-        return self.learn_from(fit_baseline(panel, horizon, earlier.factors.blend if earlier else None))
+        baseline = fit_baseline(panel, horizon, earlier.factors.blend if earlier else None)
+        return baseline.by_blocks(self.of_blocks(baseline))
 
-    def learn_from(self, baseline: "Baseline") -> LearntTheta:
+    def of_blocks(self, baseline: "Baseline") -> "BlockFit[LearntTheta]":
         year = baseline.panel.calendar.periods_a_year
-        return baseline.by_blocks(lambda history, factors: self._fit(history, factors, year))
+        return lambda history, factors: self._fit(history, factors, year)
 
     def _fit(self, history: "History", factors: Factors, year: float) -> LearntTheta:
         from storecast.models.baseline.windows import best_levels, lately

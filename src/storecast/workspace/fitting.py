@@ -62,7 +62,7 @@ def fitted_for(
         due = before.periods + max(panel.calendar.year_lag // 4, 2)
         if same and shape.start_in(panel.calendar) == shape.periods <= panel.periods < due:
             try:
-                earlier = load(store.model_path(base.id))
+                earlier = load(store.model_path(base.id), mapped=True)
             except InputError:
                 notes = (Note("refitted", f"the model of run {base.id} is gone, so this one is fitted anew"),)
             else:

@@ -111,7 +111,7 @@ def _chosen(panel: Panel, layout: Layout, reading: ReadOptions) -> Panel:
 def _copy(store: Store, batches: list[Any]) -> tuple[Grid | None, int]:
     """The grid of the first batches, and how many those are."""
     with suppress(OSError, *DAMAGE):
-        saved = read_archive(store.folder / "cache" / "sales.npz")
+        saved = read_archive(store.folder / "cache" / "sales.npz", mapped=True)
         if saved["batches"] == _stamps(store, batches[: (held := len(saved["batches"]))]):
             grid = build(Grid, saved["grid"])
             return replace(

@@ -133,9 +133,7 @@ def _issue(
     fitted, lineage = fitted_for(
         store, model, inputs.panel, inputs.horizon, _lineage(inputs, model), None if refit else base
     )
-    _progress(store, number, "forecasting")
-    result = fitted.forecast(quantiles=options.quantiles).totalled(options)
-    series, panel = result.origin.forecast, fitted.panel
+    panel = fitted.panel
     shape = Shape(
         calendar=panel.calendar.starting_at(panel.periods),
         periods=panel.periods,
@@ -150,6 +148,9 @@ def _issue(
     store.model_path(number).parent.mkdir(exist_ok=True)
     with ThreadPoolExecutor(1) as disk:
         saving = disk.submit(fitted.save, store.model_path(number))
+        _progress(store, number, "forecasting")
+        result = fitted.forecast(quantiles=options.quantiles).totalled(options)
+        series = result.origin.forecast
         write_values(
             store.forecasts, number, series.labels, series.dates, values_of(series, shape.levels), shape, layout
         )

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from sqlalchemy import Connection
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.calendar import written
+from storecast.core.labels import Labels
 from storecast.core.quantiles import QUANTILES
 from storecast.core.threads import blocks
 from storecast.models.fitted import FittedModel
@@ -45,7 +47,7 @@ def score_issued(store: Store, fitted: FittedModel, layout: Layout) -> Scored:
             spans[run.id] = range(start, start + shape.horizon)
     first = max(min((span.start for span in spans.values()), default=panel.periods), 0)
     names, before = [*map(written, panel.calendar.dates(first, panel.periods))], store.database.fact("scored") or {}
-    stamps = dict(zip(names, _stamps(panel.sales[:, first:]).tolist(), strict=True))
+    stamps = dict(zip(names, _stamps(panel.sales[:, first:], panel.labels).tolist(), strict=True))
     same = [name in before and np.allclose(before[name], stamp, 1e-12, 0) for name, stamp in stamps.items()]
     periods = first + np.flatnonzero(~np.array(same, bool))
     scored = Scored(stamps, [*(names[period - first] for period in periods), *before.keys() - stamps.keys()], [], [])
@@ -55,10 +57,12 @@ def score_issued(store: Store, fitted: FittedModel, layout: Layout) -> Scored:
     return scored
 
 
-def _stamps(sales: Floats) -> Floats:
-    """(dates, 2). Weighted by position, so that sales which move between series show too."""
-    known = sales == sales
-    return np.column_stack([known.sum(axis=0), np.linspace(1, 2, len(sales)) @ np.where(known, sales, 0)])
+def _stamps(sales: Floats, labels: Labels) -> Floats:
+    """(dates, 2). Each series has a weight by its name, so that sales which move between two show too."""
+    weights, known = np.ones(len(sales)), sales == sales
+    for key in labels.keys:
+        weights *= np.array([1 + crc32(value.encode()) / 2**32 for value in key.values])[key.codes]
+    return np.column_stack([known.sum(axis=0), weights @ np.where(known, sales, 0)])
 
 
 def _score(

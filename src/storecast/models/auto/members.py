@@ -1,11 +1,11 @@
 """The members of the ensemble, fitted side by side."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask
+from storecast.core.arrays import Floats, Mask, PerSeries
 from storecast.core.distributions import Prediction
 from storecast.core.panel import Panel
 from storecast.core.steps import Step
@@ -26,6 +26,7 @@ from storecast.models.theta import LearntTheta, Theta
 GUESTS = {"deepar": 0.4, "chronos": 0.3}  # on request only, each with its weight beside the core's 1
 CORE = ("structural", "boosted", "theta", "intermittent", "smoothing")
 FEW_SALES = 6
+YEARS_REREAD = 3  # in the update of a large panel, for levels that have long forgotten the rest
 # The weights before any backtest, for steady series and for slow movers. Smoothing learns a season from its own series
 # alone, which pays for 12 places, and not for 52 or for days with their holidays.
 _FINE = ((0.48, 0.46, 0.02, 0.04, 0), (0.3, 0.55, 0.03, 0.12, 0))
@@ -69,6 +70,15 @@ class LearntMembers(Learnt):
         return [getattr(self, name).predict(panel) for name in self.names]
 
 
+@dataclass(frozen=True, eq=False)
+class _Trio(PerSeries):
+    """Those that read the same adjusted history, which is then made only once."""
+
+    boosted: Any
+    theta: Any
+    intermittent: Any
+
+
 class Members(Model):
     names: tuple[str, ...] = CORE
     checkpoint: str = CHECKPOINT
@@ -88,11 +98,20 @@ class Members(Model):
         adjusted = earlier and (earlier.boosted or earlier.theta or earlier.intermittent or earlier.deepar)
         blend = adjusted.factors.blend if adjusted else None
         baseline, kept = current_baseline(panel, horizon, blend, earlier.kept if earlier else None)
+        boosted = Boosted(rows=self.rows).of_blocks(baseline, trained) if "boosted" in wanted else None
+        theta = Theta().of_blocks(baseline) if "theta" in wanted else None
+        intermittent = Intermittent().of_blocks(baseline) if "intermittent" in wanted else None
+        trio = baseline.by_blocks(
+            lambda *block: _Trio(
+                boosted and boosted(*block), theta and theta(*block), intermittent and intermittent(*block)
+            ),
+            max(panel.periods - max(YEARS_REREAD * panel.calendar.year_lag, 150), 0) if earlier and kept else 0,
+        )
         return LearntMembers(
             Structural().relearn(panel, horizon, earlier.structural if earlier else None),
-            Boosted(rows=self.rows).learn_from(baseline, trained) if "boosted" in wanted else None,
-            Theta().learn_from(baseline) if "theta" in wanted else None,
-            Intermittent().learn_from(baseline) if "intermittent" in wanted else None,
+            trio.boosted,
+            trio.theta,
+            trio.intermittent,
             Smoothing().learn(panel, horizon) if "smoothing" in wanted else None,
             DeepAR(seed=self.seed).learn_from(baseline, earlier.deepar if earlier else None)
             if "deepar" in wanted

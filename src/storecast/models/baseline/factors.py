@@ -48,4 +48,5 @@ class Kept(PerSeries):
     effects: tuple[Effect, ...]
     offset: Floats  # (series,), in sales
     lifts: Floats  # (series, effects), for a unit of each influencer
-    calendar: Floats  # (series, 3, periods + horizon + spare), in half precision
+    planes: tuple[int, ...]  # those of the calendar's three that the data has: weeks have no weekday
+    calendar: Floats  # (series, planes, periods + horizon + spare), in half precision

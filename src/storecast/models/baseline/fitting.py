@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +23,8 @@ WEEKS_REMEMBERED = 52  # the half-life of the weekly pattern
 LEAST_NOISE = 0.15  # under which a series counts no more in its group
 
 
-class History(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class History:
     """Of some series. Sales are in multiples of their size."""
 
     y: Floats  # (series, periods), never negative, NaN where unknown
@@ -30,29 +32,45 @@ class History(NamedTuple):
     lift: Floats  # (series, periods), in logs
     columns: Floats  # (series, effects, periods)
 
-    @property
+    @cached_property
     def exposure(self) -> Floats:
         """The product of the factors, and 0 where the sales are unknown."""
         return np.where(np.isnan(self.y), 0, np.exp(self.lift + self.calendar.sum(axis=1, dtype=np.float64)))
+
+
+BlockFit: TypeAlias = Callable[[History, Factors], P]
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
     panel: Panel
     factors: Factors
-    calendar: Floats  # (series, 3, periods + horizon)
+    calendar: Floats  # (series, planes, periods + horizon)
+    planes: tuple[int, ...] = (0, 1, 2)
 
-    def history(self, rows: Rows) -> History:
+    def history(self, rows: Rows, first: int = 0) -> History:
         factors, periods = self.factors.take(rows), self.panel.periods
-        columns = self.factors.frame.effects.columns(self.panel, rows, 0, periods)
-        y = _positive(self.factors.frame.relative(self.panel, rows), factors.offset)
+        columns = self.factors.frame.effects.columns(self.panel, rows, first, periods)
+        y = _positive(self.factors.frame.relative(self.panel, rows, first), factors.offset)
         return History(
-            y, self.calendar[rows, :, :periods].astype(np.float32, copy=False), _sum(factors.lifts, columns), columns
+            y, spread(self.calendar[rows, :, first:periods], self.planes), _sum(factors.lifts, columns), columns
         )
 
-    def by_blocks(self, fit: Callable[[History, Factors], P]) -> P:
-        size = max(4 * BLOCK_CELLS // self.panel.periods, 1)
-        return joined(map_blocks(lambda rows: fit(self.history(rows), self.factors.take(rows)), len(self.panel), size))
+    def by_blocks(self, fit: BlockFit[P], first: int = 0) -> P:
+        """On the history from period `first` on."""
+        size = max(4 * BLOCK_CELLS // (self.panel.periods - first), 1)
+        return joined(
+            map_blocks(lambda rows: fit(self.history(rows, first), self.factors.take(rows)), len(self.panel), size)
+        )
+
+
+def spread(calendar: Floats, planes: tuple[int, ...]) -> Floats:
+    """With zeros for the planes that it lacks."""
+    if len(planes) == 3:
+        return calendar.astype(np.float32, copy=False)
+    whole = np.zeros((len(calendar), 3, calendar.shape[2]), np.float32)
+    whole[:, planes] = calendar
+    return whole
 
 
 def fit_baseline(panel: Panel, horizon: int, blend: Blend | None = None) -> Baseline:

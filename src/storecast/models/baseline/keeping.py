@@ -7,7 +7,7 @@ import numpy as np
 from storecast.core.arrays import Ints, Mask, divide
 from storecast.core.panel import Panel
 from storecast.models.baseline.factors import Blend, Factors, Kept
-from storecast.models.baseline.fitting import Baseline, fit_baseline
+from storecast.models.baseline.fitting import Baseline, fit_baseline, spread
 from storecast.models.frame import Frame
 
 LARGE = 2_000_000  # cells, under which fitting the factors anew takes no time to speak of
@@ -28,8 +28,10 @@ def current_baseline(
         if frame.effects.kinds == kept.effects and 2 * len(rows) < len(panel):
             reach = kept.calendar.shape[2] - panel.periods
             part = _keep(fit_baseline(panel.take(rows), reach, blend)) if len(rows) else None
-            if not part or part.effects == kept.effects:
-                kept = _patched(kept, rows[stale[rows]], part.take(np.flatnonzero(stale[rows]))) if part else kept
+            if not part or (part.effects, part.planes) == (kept.effects, kept.planes):
+                if part:
+                    fresh = part.take(np.flatnonzero(stale[rows]))
+                    kept = kept.with_rows([kept, fresh], [np.arange(len(panel)), rows[stale[rows]]])
                 return _restored(panel, frame, blend, kept), kept
     if panel.sales.size < LARGE or spare < 1:
         return fit_baseline(panel, horizon, blend), None
@@ -47,16 +49,14 @@ def _donors(groups: Ints, stale: Mask) -> Mask:
 def _keep(baseline: Baseline) -> Kept:
     factors, frame = baseline.factors, baseline.factors.frame
     offset, lifts = factors.offset * frame.scale.size, factors.lifts * frame.effects.gain
-    return Kept(frame.periods, frame.effects.kinds, offset, lifts, baseline.calendar.astype(np.float16))
-
-
-def _patched(kept: Kept, rows: Ints, part: Kept) -> Kept:
-    order = np.arange(len(kept.offset))
-    order[rows] = len(order) + np.arange(len(rows))
-    return kept.with_rows([kept, part]).take(order)
+    planes = (0, *[1] * (baseline.panel.calendar.step in ("hour", "day")), *[2] * bool(baseline.panel.country))
+    calendar = np.empty((len(offset), len(planes), baseline.calendar.shape[2]), np.float16)
+    for place, plane in enumerate(planes):
+        calendar[:, place] = baseline.calendar[:, plane]
+    return Kept(frame.periods, frame.effects.kinds, offset, lifts, planes, calendar)
 
 
 def _restored(panel: Panel, frame: Frame, blend: Blend, kept: Kept) -> Baseline:
-    ahead = kept.calendar[..., panel.periods : panel.periods + frame.horizon].astype(np.float32)
+    ahead = spread(kept.calendar[..., panel.periods : panel.periods + frame.horizon], kept.planes)
     factors = Factors(frame, blend, kept.offset / frame.scale.size, divide(kept.lifts, frame.effects.gain, 0), ahead)
-    return Baseline(panel, factors, kept.calendar)
+    return Baseline(panel, factors, kept.calendar, kept.planes)

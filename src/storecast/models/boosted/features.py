@@ -13,8 +13,10 @@ STRETCH = {"hour": 40.0, "day": 3.0, "week": 1.0}  # periods to those; 0.7 for l
 AHEAD, NOISE = 0, 1  # the first features
 
 
-def states(y: Floats, exposure: Floats, lift: Floats, columns: Floats, calendar: Calendar) -> tuple[Floats, Floats]:
-    """The level at each period, and the (features, series, periods) of a forecast from there."""
+def states(
+    y: Floats, exposure: Floats, lift: Floats, columns: Floats, calendar: Calendar, first: int = 0
+) -> tuple[Floats, Floats]:
+    """The level at each period, and the (features, series, periods from `first` on) of a forecast from there."""
     from storecast.models.baseline.windows import earlier, lately
 
     sales, known, year = np.nan_to_num(y), 1.0 * ~np.isnan(y), calendar.periods_a_year
@@ -24,17 +26,17 @@ def states(y: Floats, exposure: Floats, lift: Floats, columns: Floats, calendar:
     floor = 0.09 * (2 * zeros).clip(0.03, 1) * levels[-1] + 3e-4
     level = np.where(zeros > 0.25, levels[3], levels[2]) + floor * (zeros > 0.01)  # a slow mover's is slower
     level = np.maximum(level, 1e-4)
-    logs = np.log(level + floor * (zeros <= 0.01))
     missed = np.nan_to_num(np.abs(sales - earlier(level, 1) * exposure))
-    last = np.where(known, divide(sales, exposure, 0), np.nan)
+    now, lifted = np.s_[:, first:], level + floor * (zeros <= 0.01)
+    logs, last = np.log(lifted[now]), np.where(known[now], divide(sales[now], exposure[now], 0), np.nan)
     features = [
-        lately(missed, level * exposure, half_lives[3]),
-        *(np.log(each + floor) - logs for each in levels),
-        np.log((last + 3 * floor) / (level + 3 * floor)),
-        lately(1.0 * (y == 0), known, half_lives[3]),
-        *(logs - earlier(logs, max(round(lag), 1)) for lag in (year, year / 4)),
-        *([lately(lift * known, known, half_lives[1])] if columns.shape[1] else []),
-        *(lately(column * known, known, half_lives[2]) for column in columns.swapaxes(0, 1)[:MOST_COLUMNS]),
+        lately(missed, level * exposure, half_lives[3])[now],
+        *(np.log(each[now] + floor[now]) - logs for each in levels),
+        np.log((last + 3 * floor[now]) / (level[now] + 3 * floor[now])),
+        lately(1.0 * (y == 0), known, half_lives[3])[now],
+        *(logs - np.log(earlier(lifted, max(round(lag), 1))[now]) for lag in (year, year / 4)),
+        *([lately(lift * known, known, half_lives[1])[now]] if columns.shape[1] else []),
+        *(lately(column * known, known, half_lives[2])[now] for column in columns.swapaxes(0, 1)[:MOST_COLUMNS]),
     ]
     return level, np.stack(features, dtype=np.float32)
 

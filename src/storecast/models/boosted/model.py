@@ -10,7 +10,7 @@ from storecast.models.base import Model
 from storecast.models.boosted.learnt import LearntBoosted
 
 if TYPE_CHECKING:
-    from storecast.models.baseline.fitting import Baseline
+    from storecast.models.baseline.fitting import Baseline, BlockFit
 
 
 class Boosted(Model):
@@ -32,9 +32,10 @@ class Boosted(Model):
     def relearn(self, panel: Panel, horizon: int, earlier: LearntBoosted | None) -> LearntBoosted:
         from storecast.models.baseline.fitting import fit_baseline
 
-        return self.learn_from(fit_baseline(panel, horizon, earlier.factors.blend if earlier else None), earlier)
+        baseline = fit_baseline(panel, horizon, earlier.factors.blend if earlier else None)
+        return baseline.by_blocks(self.of_blocks(baseline, earlier))
 
-    def learn_from(self, baseline: "Baseline", earlier: LearntBoosted | None = None) -> LearntBoosted:
-        from storecast.models.boosted.training import fit_boosted
+    def of_blocks(self, baseline: "Baseline", earlier: LearntBoosted | None) -> "BlockFit[LearntBoosted]":
+        from storecast.models.boosted.training import trained
 
-        return fit_boosted(self, baseline, earlier.corrector if earlier else None)
+        return trained(self, baseline, earlier.corrector if earlier else None)

@@ -1,5 +1,6 @@
 """Training on a sample of past forecasts, so that the cost levels off as a chain grows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,8 +38,10 @@ class Examples(NamedTuple):
     far: Floats  # the error in a ratio from which it is weighed down
 
 
-def fit_boosted(model: "Boosted", baseline: Baseline, corrector: Corrector | None) -> LearntBoosted:
-    """`corrector` is that of an earlier fit, which is kept if it has the same features and reaches far enough."""
+def trained(
+    model: "Boosted", baseline: Baseline, corrector: Corrector | None
+) -> Callable[[History, Factors], LearntBoosted]:
+    """The fit of a block. `corrector` is an earlier fit's, and is kept if it has the same features and reach."""
     panel, horizon = baseline.panel, baseline.factors.frame.horizon
     if corrector is None or corrector.horizon < horizon or corrector.features != _examples(baseline, 1).rows.shape[1]:
         with one_blas_thread():
@@ -47,14 +50,14 @@ def fit_boosted(model: "Boosted", baseline: Baseline, corrector: Corrector | Non
 
     def last_states(history: History, factors: Factors) -> LearntBoosted:
         exposure = history.exposure
-        level, state = states(history.y, exposure, history.lift, history.columns, panel.calendar)
-        errors = divide(history.y[:, 1:], exposure[:, 1:] * level[:, :-1])[:, -SHOCKS:] - 1
+        level, state = states(history.y, exposure, history.lift, history.columns, panel.calendar, -1)
+        errors = divide(history.y[:, 1:][:, -SHOCKS:], (exposure[:, 1:] * level[:, :-1])[:, -SHOCKS:]) - 1
         dependence = Dependence(standardised_shocks(errors), np.tile(persistence.astype(np.float32), (len(level), 1)))
         return LearntBoosted(
             factors, kept, level[:, -1].copy(), state[..., -1].T.copy(), bool(panel.opening), dependence
         )
 
-    return baseline.by_blocks(last_states)
+    return last_states
 
 
 def _examples(baseline: Baseline, most: int) -> Examples:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask, divide, joined
+from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.notes import EXAMPLES, Note
 from storecast.core.panel import Panel
 from storecast.models.effects import effects_of
@@ -56,7 +56,7 @@ def update(model: "Structural", panel: Panel, horizon: int, earlier: LearntStruc
         # Errors are compared date by date, so those of the full fit stand.
         shocks = np.where(unchanged[rows, None] > 0, earlier.dependence.shocks[rows], refitted.dependence.shocks)
         parts.append((rows, replace(refitted, dependence=replace(refitted.dependence, shocks=shocks))))
-    whole = replace(_gathered(parts, len(panel)), pool=earlier.pool, told=notes)
+    whole = replace(_gathered(parts), pool=earlier.pool, told=notes)
     return replace(
         whole, anchor=replace(anchor, holds=anchor.holds & settled, refitted=anchor.refitted + len(rows) / len(panel))
     )
@@ -89,12 +89,10 @@ def _turned(panel: Panel, rows: Ints, learnt: LearntStructural, turns: Turns) ->
     return turned, (replace(note, examples=examples),)
 
 
-def _gathered(parts: Sequence[tuple[Ints, LearntStructural]], count: int) -> LearntStructural:
+def _gathered(parts: Sequence[tuple[Ints, LearntStructural]]) -> LearntStructural:
     """A later part overrules an earlier one."""
-    width, order, taken = max(part.knots.shape[1] for _, part in parts), np.empty(count, np.int64), 0
-    padded = []
-    for rows, part in parts:
-        order[rows], taken = taken + np.arange(len(rows)), taken + len(rows)
+    width, padded = max(part.knots.shape[1] for _, part in parts), []
+    for _, part in parts:
         margin = (0, 0), (0, width - part.knots.shape[1])
         knots, bends, spread = (
             np.pad(part.knots, margin, constant_values=np.nan),
@@ -102,4 +100,4 @@ def _gathered(parts: Sequence[tuple[Ints, LearntStructural]], count: int) -> Lea
             np.pad(part.bend_spread, margin),
         )
         padded.append(replace(part, anchor=None, knots=knots, bends=bends, bend_spread=spread))
-    return padded[0] if len(parts) == 1 else joined(padded).take(order)
+    return padded[0] if len(parts) == 1 else padded[0].with_rows(padded, [rows for rows, _ in parts])
