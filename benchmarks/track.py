@@ -34,7 +34,7 @@ class Track:
         environment = os.environ | dict.fromkeys(POOLS, str(threads)) | {"PYTHONDONTWRITEBYTECODE": ""}
         timed = [sys.executable, "-I", HERE / "lap.py", *map(str, command)]
         done = subprocess.run(timed, env=environment, cwd=self.scratch, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode not in (0, 3):  # which is a run with an alert
             raise SystemExit(f"{command} failed:\n{done.stderr}")
         output, _, figures = done.stdout.strip().rpartition("\n")
         return Lap(*map(float, figures.split()), output)

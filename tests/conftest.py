@@ -1,5 +1,9 @@
 import os
+import secrets
 import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +57,36 @@ def real_chronos():
     except sc.InputError as error:
         lacking(str(error))
     return sc.models.Chronos()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Makes an empty database on a real server, and gives its URL."""
+    import psycopg
+
+    debian = os.pathsep.join(map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)))
+    if not (control := shutil.which("pg_ctl") or shutil.which("pg_ctl", path=debian)):
+        lacking("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
+        if owner:
+            shutil.chown(folder, **owner)
+
+        def pg_ctl(*arguments):
+            command = [control, "-D", f"{folder}/data", "-s", "-l", f"{folder}/log", *arguments]
+            subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, **owner)
+
+        def create():
+            with psycopg.connect(host=folder, user="storecast", dbname="postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {(name := 'w' + secrets.token_hex(4))}")
+            return f"postgresql://storecast@/{name}?host={folder}"
+
+        pg_ctl("initdb", "-o", "-A trust -U storecast -E UTF8 --no-locale --no-sync")
+        pg_ctl("start", "-w", "-o", f"-c listen_addresses='' -k {folder}")
+        yield create
+        pg_ctl("stop", "-m", "immediate")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    return request.getfixturevalue("postgres")() if request.param == "postgresql" else None

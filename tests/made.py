@@ -1,6 +1,6 @@
 """Small invented sales for the tests."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -49,3 +49,24 @@ def kinds(result):
 def assert_same(table, other):
     """The last digit may differ with where the arrays lie in memory."""
     assert_frame_equal(table, other, rel_tol=1e-9, abs_tol=0)
+
+
+def shops(weeks=170, seed=0):
+    """Twelve stores in three countries, with three departments each."""
+    rng, frames = np.random.default_rng(seed), []
+    for store in range(12):
+        for dept, peak in (("bikes", 0), ("ski", 26), ("tennis", 8)):
+            sales = 100 * (1 + store) * wave(weeks + peak, 52.18)[peak:] * np.exp(rng.normal(0, 0.05, weeks))
+            labels = {"store": f"{store:03d}", "dept": dept, "country": ("DE", "FR", "NL")[store % 3]}
+            frames.append(frame(sales.round(2), **labels))
+    return pl.concat(frames)
+
+
+def weeks(sales, first, stop=None):
+    """The rows of these weeks since MONDAY."""
+    number = (pl.col("date") - MONDAY).dt.total_days() // 7
+    return sales.filter(number >= first, number < (first + 1 if stop is None else stop))
+
+
+def week(number):
+    return MONDAY + timedelta(weeks=number)

@@ -149,7 +149,7 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         return tuple(name for name in names if name and table.find(name))
 
     date, target = panel.source.date, panel.source.target
-    return ReadOptions(
+    return ReadOptions.model_construct(  # which leaves a name with a comma in it whole
         date=date if held(date) == date else None,
         target=held(target) or None,
         keys=tuple(key.name for key in panel.labels.keys),

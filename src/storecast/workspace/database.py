@@ -1,6 +1,7 @@
 """The connection to SQLite or PostgreSQL, its migrations, and the lock of the one writer."""
 
 import logging
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -28,6 +29,7 @@ class Database:
         self.engine = sql.create_engine(
             self.url, connect_args=arguments, pool_pre_ping=not self.embedded, hide_parameters=True, max_overflow=45
         )
+        weakref.finalize(self, self.engine.dispose)
         if self.embedded:
             sql.event.listen(self.engine, "connect", _durable)
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,19 +22,22 @@ WEEKS_REMEMBERED = 52  # the half-life of the weekly pattern
 LEAST_NOISE = 0.15  # under which a series counts no more in its group
 
 
-@dataclass(frozen=True, eq=False)
-class History:
+class History(NamedTuple):
     """Of some series. Sales are in multiples of their size."""
 
     y: Floats  # (series, periods), never negative, NaN where unknown
     calendar: Floats  # (series, 3, periods), as in `Factors`
     lift: Floats  # (series, periods), in logs
     columns: Floats  # (series, effects, periods)
+    made: list[Floats]  # the exposure, once it has been asked for
 
-    @cached_property
+    @property
     def exposure(self) -> Floats:
         """The product of the factors, and 0 where the sales are unknown."""
-        return np.where(np.isnan(self.y), 0, np.exp(self.lift + self.calendar.sum(axis=1, dtype=np.float64)))
+        if not self.made:
+            logs = self.lift + self.calendar.sum(axis=1, dtype=np.float64)
+            self.made.append(np.where(np.isnan(self.y), 0, np.exp(logs)))
+        return self.made[0]
 
 
 BlockFit: TypeAlias = Callable[[History, Factors], P]
@@ -53,7 +55,7 @@ class Baseline:
         columns = self.factors.frame.effects.columns(self.panel, rows, first, periods)
         y = _positive(self.factors.frame.relative(self.panel, rows, first), factors.offset)
         return History(
-            y, spread(self.calendar[rows, :, first:periods], self.planes), _sum(factors.lifts, columns), columns
+            y, spread(self.calendar[rows, :, first:periods], self.planes), _sum(factors.lifts, columns), columns, []
         )
 
     def by_blocks(self, fit: BlockFit[P], first: int = 0) -> P:
