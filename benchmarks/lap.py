@@ -10,4 +10,4 @@ import time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 print(time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
-sys.exit(bool(status))
+sys.exit(os.waitstatus_to_exitcode(status))

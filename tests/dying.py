@@ -1,4 +1,4 @@
-"""Runs a command, and kills it at the given one of the moments when something reaches the disk: dying.py N ARGUMENT..."""
+"""Runs a command, and kills it just before its Nth write: dying.py N ARGUMENT..."""
 
 import os
 import pathlib

@@ -36,7 +36,7 @@ def running(space):
 
 def test_the_baseline_is_the_median_share_of_the_rolling_year():
     years = np.array([[1.0, 1, 1, 1], [2, 2, 2, 2], [4, 2, 1, 1], [4, 4, 4, 8]])
-    # The first quarter was 2/4, 4/8 and 4/8 of the year before it, the second 2/4, 2/8 and 4/8, and the last year is 20.
+    # The first quarter was 2/4, 4/8 and 4/8 of the year before it, the second 2/4, 2/8 and 4/8. The last year is 20.
     assert_allclose(baseline(years.reshape(1, -1), 2, 4, 1), [[10, 10]])
     years[2, 0] = np.nan  # which then counts neither in its year nor in the last
     assert_allclose(baseline(years.reshape(1, -1), 2, 4, 1)[0, 0], np.median([2 * 20 / 4, 4 * 16 / 4]))

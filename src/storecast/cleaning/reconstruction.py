@@ -10,7 +10,7 @@ import numpy as np
 
 from storecast.cleaning.filling import NEAR
 from storecast.cleaning.groups import Logs
-from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean, sum_rows
+from storecast.core.arrays import Floats, Ints, Mask, divide, einsum, known_mean, sum_rows
 from storecast.core.calendar import weekdays
 from storecast.core.holidays import easters, public_holidays
 from storecast.core.panel import Panel
@@ -125,7 +125,7 @@ class Features:
         self.lag = 52 * self.week if self.week > 1 else panel.calendar.periods_a_year
         low, high, mean = np.fmin.reduce(logs.z, axis=1), np.fmax.reduce(logs.z, axis=1), known_mean(logs.z, 0)
         self.centred, known = np.nan_to_num(logs.z - mean[:, None].astype(np.float32)), ~np.isnan(logs.z)
-        deviation = np.sqrt(divide(np.einsum("st,st->s", self.centred, self.centred), logs.known, 0))
+        deviation = np.sqrt(divide(einsum("st,st->s", self.centred, self.centred), logs.known, 0))
         self.statistics = np.column_stack([low, high, mean, deviation, np.log(logs.size)])
         # The chosen grouping first: each series' group, and the groups' sums, counts and mean curves.
         self.groups: list[tuple[Ints, Floats, Floats, Curves]] = []

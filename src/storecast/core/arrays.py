@@ -57,6 +57,12 @@ def divide(top: Floats | Ints, bottom: Floats | Ints, otherwise: float = np.nan)
     return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
+def einsum(subscripts: str, first: Any, second: Any) -> Any:
+    """Over an empty axis NumPy's gives 0 times whatever lies in memory there, which is now and then NaN."""
+    result = np.einsum(subscripts, first, second)  # noqa: TID251
+    return result if first.size and second.size else np.zeros_like(result)
+
+
 def known_mean(values: Floats, otherwise: float = np.nan) -> Floats:
     """The mean of each row's known values, with no warning for a row that has none."""
     known = np.isfinite(values)

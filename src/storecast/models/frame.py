@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from storecast.core.account import HOLIDAYS, Gain
-from storecast.core.arrays import Dates, Floats, Ints, P, PerSeries, Rows, joined
+from storecast.core.arrays import Dates, Floats, Ints, P, PerSeries, Rows, einsum, joined
 from storecast.core.calendar import Calendar
 from storecast.core.distributions import Dependence
 from storecast.core.holidays import moving_holidays
@@ -64,12 +64,12 @@ class Frame(PerSeries):
         """(series, horizon): what the influencers that a plan can change come to."""
         count = self.effects.planned
         plan = self.effects.columns(panel, slice(None), self.periods, self.periods + self.horizon, count)
-        total: Floats = np.einsum("sj,sjh->sh", coefficients[:, :count], plan)
+        total: Floats = einsum("sj,sjh->sh", coefficients[:, :count], plan)
         return total
 
     def terms(self, coefficients: Floats, columns: Floats) -> dict[str, Floats]:
         own = len(self.effects.kinds)
-        holidays = np.einsum("sj,sjt->st", coefficients[:, own:], columns[:, own:])
+        holidays = einsum("sj,sjt->st", coefficients[:, own:], columns[:, own:])
         return {HOLIDAYS: holidays} | self.effects.terms(coefficients, columns)
 
     def gains(self, shares: Floats, doubts: Floats) -> tuple[Gain, ...]:

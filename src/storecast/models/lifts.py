@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, PerSeries, divide, known_mean, sum_rows
+from storecast.core.arrays import Floats, Ints, PerSeries, divide, einsum, known_mean, sum_rows
 from storecast.core.panel import Panel
 from storecast.models.effects import Effects
 
@@ -33,7 +33,7 @@ class Lifts(PerSeries):
                 sold, usual = (sum_rows(each, groups, groups.max() + 1) for each in (sales, known * lift))
                 course = known * divide(sold, usual, 0)[groups]
             expected = lift * course
-            slope = np.einsum("sjt,st->sj", columns, sales - expected) - RIDGE * coefficients
+            slope = einsum("sjt,st->sj", columns, sales - expected) - RIDGE * coefficients
             curve = (columns * expected[:, None]) @ columns.mT + RIDGE * np.eye(columns.shape[1])
             step = np.linalg.solve(curve, slope[..., None])[..., 0]
             coefficients += step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
@@ -44,5 +44,5 @@ class Lifts(PerSeries):
 
 
 def _lift(coefficients: Floats, columns: Floats) -> Floats:
-    lift: Floats = np.exp(np.einsum("sj,sjt->st", coefficients, columns).clip(-MOST_LOG, MOST_LOG))
+    lift: Floats = np.exp(einsum("sj,sjt->st", coefficients, columns).clip(-MOST_LOG, MOST_LOG))
     return lift

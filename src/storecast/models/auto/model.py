@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from storecast.core.account import Account
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, einsum
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Search, split_commas
@@ -47,8 +47,8 @@ class LearntAuto(Learnt):
 
         def blend(rows: slice) -> None:
             votes, weights = Votes.of(predictions, self.members.trust, rows), self.tuning.weights[1 * slow[rows]]
-            mean[rows] = np.einsum("sm,msh->sh", weights, votes.means)
-            quantiles = np.einsum("sm,mshk->shk", weights, votes.quantiles)
+            mean[rows] = einsum("sm,msh->sh", weights, votes.means)
+            quantiles = einsum("sm,mshk->shk", weights, votes.quantiles)
             table[rows] = widened(quantiles, np.where(slow[rows, None], 1, widths))
 
         map_blocks(blend, len(mean), max(BLOCK_CELLS // mean.shape[1], 1))

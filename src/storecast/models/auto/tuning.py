@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, divide
+from storecast.core.arrays import Floats, Mask, divide, einsum
 from storecast.core.notes import Note, counted
 from storecast.models.auto.rehearsal import Rehearsal
 from storecast.models.tabled import P10, P50, P90
@@ -33,7 +33,7 @@ def tune(usual: Floats, rehearsal: Rehearsal | None, step: str) -> Tuning:
     if rehearsal is None:
         return Tuning(usual, np.zeros(1), np.full(1, USUAL_WIDTH), ())
     weights = np.array([_weights(prior, rehearsal, rehearsal.slow == kind) for kind, prior in enumerate(usual)])
-    quantiles = np.einsum("nm,mnk->nk", weights[1 * rehearsal.slow], rehearsal.votes.quantiles)
+    quantiles = einsum("nm,mnk->nk", weights[1 * rehearsal.slow], rehearsal.votes.quantiles)
     edges = np.unique(np.round(np.linspace(0, 1, BANDS + 1) ** 1.5 * rehearsal.horizon))
     overall = _width(quantiles, rehearsal, ~rehearsal.slow, USUAL_WIDTH, WIDTH_BELIEF)
     bands = [~rehearsal.slow & (rehearsal.steps >= low) & (rehearsal.steps < high) for low, high in pairwise(edges)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storecast.core.arrays import Floats, PerSeries
+from storecast.core.arrays import Floats, PerSeries, einsum
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.baseline.lifting import MOST_LOG
@@ -32,7 +32,7 @@ class Factors(PerSeries):
         """(series, horizon)."""
         frame = self.frame
         columns = frame.effects.columns(panel, slice(None), frame.periods, frame.periods + frame.horizon)
-        lift = np.einsum("sj,sjh->sh", self.lifts, columns).clip(-MOST_LOG, MOST_LOG)
+        lift = einsum("sj,sjh->sh", self.lifts, columns).clip(-MOST_LOG, MOST_LOG)
         factors: Floats = np.exp(lift + self.calendar.sum(axis=1, dtype=np.float64))
         return factors
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, P, Rows, divide, joined, sum_rows
+from storecast.core.arrays import Floats, Ints, P, Rows, divide, einsum, joined, sum_rows
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks, one_blas_thread
 from storecast.models.baseline.factors import Blend, Factors
@@ -158,7 +158,7 @@ def _positive(y: Floats, offset: Floats) -> Floats:
 
 
 def _sum(coefficients: Floats, columns: Floats) -> Floats:
-    total: Floats = np.einsum("sj,sjt->st", coefficients, columns).clip(-MOST_LOG, MOST_LOG)
+    total: Floats = einsum("sj,sjt->st", coefficients, columns).clip(-MOST_LOG, MOST_LOG)
     return total
 
 

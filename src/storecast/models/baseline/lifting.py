@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, divide
+from storecast.core.arrays import Floats, Ints, divide, einsum
 
 EFFECT_VARIANCE, HOLIDAY_VARIANCE = 0.5, 0.03  # of the priors, in logs
 ROUNDS = 3
@@ -52,7 +52,7 @@ def fit_lifts(y: Floats, columns: Floats, effects: int, slots: Ints, lag: int) -
         # The Gram matrix is that of even odds. Where an effect is large the slope is less, and the step longer.
         flatter = np.ones_like(pull)
         if done:
-            flatter[:, :effects] = np.einsum("sjt,st->sj", changes[:, :effects] ** 2, 4 * chance * (1 - chance))
+            flatter[:, :effects] = einsum("sjt,st->sj", changes[:, :effects] ** 2, 4 * chance * (1 - chance))
             flatter[:, :effects] = ((flatter + noise / prior) / (squares + noise / prior))[:, :effects].clip(0.1, 1)
         coefficients += (inverse @ (pull / flatter)[..., None])[..., 0]
         if done < ROUNDS - 1:

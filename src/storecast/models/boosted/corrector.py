@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storecast.core.arrays import Floats
+from storecast.core.arrays import Floats, einsum
 from storecast.models.boosted.features import AHEAD, NOISE
 
 MOST_LOG = 2.0
@@ -28,7 +28,7 @@ class Corrector:
         return np.hstack([plain, plain * (np.exp(-3.0 * rows[:, AHEAD, None] / self.horizon) - 0.3), plain * noisy])
 
     def factors(self, rows: Floats) -> Floats:
-        factors: Floats = np.exp(np.einsum("nj,j->n", self.terms(rows), self.coefficients).clip(-MOST_LOG, MOST_LOG))
+        factors: Floats = np.exp(einsum("nj,j->n", self.terms(rows), self.coefficients).clip(-MOST_LOG, MOST_LOG))
         if not self.trees:
             return factors
         from storecast.models.boosted.forest import forest_of, scores

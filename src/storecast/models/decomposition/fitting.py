@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Rows, last_true
+from storecast.core.arrays import Floats, Ints, Rows, einsum, last_true
 from storecast.core.calendar import Calendar
 from storecast.core.distributions import SHOCKS, Dependence, standardised_shocks
 from storecast.models.decomposition.candidates import Candidates, candidates_of
@@ -58,7 +58,7 @@ class Decomposer:
             np.squeeze(cast(Any, each), 1) for each in found
         )
         planned, errors = frame.effects.planned, y[:, recent[:-1]] - forecasts[:, :-1, 0]
-        plan = np.einsum("sj,sjh->sh", coefficients[:, 0, 2 : 2 + planned], columns[:, :planned, periods:])
+        plan = einsum("sj,sjh->sh", coefficients[:, 0, 2 : 2 + planned], columns[:, :planned, periods:])
         ends = np.column_stack([known.argmax(axis=1), last_true(known)])
         values = known.sum(axis=1)
         seen = (~np.isnan(errors)).sum(axis=1)

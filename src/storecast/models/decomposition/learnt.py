@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from storecast.core.account import FLUCTUATION, TREND, Account
-from storecast.core.arrays import Floats, Ints, Mask, divide, known_mean
+from storecast.core.arrays import Floats, Ints, Mask, divide, einsum, known_mean
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.models.base import Learnt
@@ -114,7 +114,7 @@ def _from_the_last(rest: Floats, weights: Floats) -> tuple[Floats, Floats]:
     packed = np.nan_to_num(np.take_along_axis(rest, np.argsort(~known, axis=1, kind="stable"), axis=1))
     before = np.pad(known.cumsum(axis=1), ((0, 0), (1, 0)))
     lagged = np.stack([np.take_along_axis(packed, (before - lag).clip(0), axis=1) for lag in (1, 2, 3)])
-    return lagged[0], np.einsum("ks,kst->st", weights.T, lagged)
+    return lagged[0], einsum("ks,kst->st", weights.T, lagged)
 
 
 def _method(trend: str, cycles: tuple[str, ...], order: int) -> str:

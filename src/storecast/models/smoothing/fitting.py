@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask, divide
+from storecast.core.arrays import Floats, Ints, Mask, divide, einsum
 from storecast.core.calendar import Calendar
 from storecast.core.cycles import CYCLES, calendar_slots
 from storecast.core.distributions import Dependence, standardised_shocks
@@ -75,7 +75,7 @@ class Smoother:
         past = replay(bare, slots, starts, firsts, seasons, np.tile(recent, (count, 1)), 1)[..., 0]
         spread, dependence = self._ranges(bare, past, np.stack([trend, seasonal]), starts, seasons)
         planned = frame.effects.planned
-        fixed = np.einsum("sj,sjh->sh", coefficients[:, planned:], columns[:, planned:, periods:])
+        fixed = einsum("sj,sjh->sh", coefficients[:, planned:], columns[:, planned:, periods:])
         return LearntSmoothing(
             frame,
             self.season,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from storecast.core.account import FLUCTUATION, HOLIDAYS, TREND, Account, Gain, shared_out
-from storecast.core.arrays import Floats, divide, known_mean
+from storecast.core.arrays import Floats, divide, einsum, known_mean
 from storecast.core.panel import Panel
 from storecast.core.workings import Workings
 from storecast.models.structural.fluctuation import follow
@@ -86,7 +86,7 @@ def _trend(learnt: "LearntStructural") -> Floats:
     past = level + slope * (time - (periods - 1)) / periods
     for knot, bend in zip(np.nan_to_num(learnt.knots.T), learnt.bends.T, strict=True):
         past += bend[:, None] * np.maximum(knot[:, None] - time, 0)
-    past += np.einsum("sj,sjt->st", learnt.coefficients[:, effects:own], time < learnt.shifts[..., None])
+    past += einsum("sj,sjt->st", learnt.coefficients[:, effects:own], time < learnt.shifts[..., None])
     return np.hstack([past, learnt.trend])
 
 

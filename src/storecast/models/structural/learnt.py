@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from storecast.core.account import Account
-from storecast.core.arrays import Floats, Ints
+from storecast.core.arrays import Floats, Ints, einsum
 from storecast.core.distributions import Dependence
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
@@ -72,8 +72,8 @@ class LearntStructural(Learnt):
     def predict(self, panel: Panel) -> ScaledNormal:
         planned, stop = self.effects.planned, self.periods + self.centre.shape[1]
         plan = self.effects.columns(panel, slice(None), self.periods, stop, planned)
-        centre = self.centre + np.einsum("sj,sjh->sh", self.coefficients[:, :planned], plan)
-        moved = 2 * self.cross.transpose(0, 2, 1) + np.einsum("sjk,skh->sjh", self.covariance, plan)
+        centre = self.centre + einsum("sj,sjh->sh", self.coefficients[:, :planned], plan)
+        moved = 2 * self.cross.transpose(0, 2, 1) + einsum("sjk,skh->sjh", self.covariance, plan)
         variance = np.maximum(self.variance + (moved * plan).sum(axis=1), 0)
         return ScaledNormal.of(self.scale, centre, np.sqrt(variance), self.dependence)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from storecast.cleaning.groups import FEWEST_MEMBERS, choose_grouping
-from storecast.core.arrays import Floats, Ints, divide, sum_rows
+from storecast.core.arrays import Floats, Ints, divide, einsum, sum_rows
 from storecast.core.compiled import kernel
 from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel
@@ -84,14 +84,14 @@ def with_common_errors(shocks: Floats, group_of: Ints, absorbed: Floats) -> Floa
     The fit took a share h of each group's common noise into its season. That much is missing from the errors so far,
     and will come back as errors next year: their variance grows by (1 + h)/(1 - h).
     """
-    members, squares = np.bincount(group_of), np.einsum("st,st->s", shocks, shocks)
+    members, squares = np.bincount(group_of), einsum("st,st->s", shocks, shocks)
     sums = sum_rows(shocks, group_of, len(absorbed))
     # The part of a group's sum that is truly common, as against what independent errors would add up to.
     real = (1 - divide(np.bincount(group_of, squares), (sums**2).sum(axis=1), 1)).clip(0) * (members >= FEWEST_MEMBERS)
     share = np.minimum(absorbed, MOST_ABSORBED)
     added = sums * (real * (np.sqrt((1 + share) / (1 - share)) * COMMON_GROWTH - 1) / members)[:, None]
     grown: Floats = shocks + added.astype(np.float32)[group_of]
-    grown *= np.sqrt(divide(squares, np.einsum("st,st->s", grown, grown), 0))[:, None]
+    grown *= np.sqrt(divide(squares, einsum("st,st->s", grown, grown), 0))[:, None]
     return grown
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Mask, divide, known_mean
+from storecast.core.arrays import Floats, Mask, divide, einsum, known_mean
 from storecast.core.calendar import Calendar
 from storecast.core.distributions import standardised_shocks
 from storecast.models.structural.anchor import Anchor, Footing, replayed
@@ -51,10 +51,10 @@ def project(
     design, own, calendar = regression.design, regression.own, regression.calendar
     periods, horizon = design.periods, posterior.variance.shape[1]
     level, slope = posterior.mean[:, own].copy(), posterior.mean[:, own + 1] / periods
-    effects = np.einsum("sj,sjh->sh", posterior.mean[:, batch.planned : own], batch.own[:, batch.planned :, periods:])
+    effects = einsum("sj,sjh->sh", posterior.mean[:, batch.planned : own], batch.own[:, batch.planned :, periods:])
     for country in np.unique(batch.country):
         rows, ahead = batch.country == country, design.matrix[country, periods:, 2 : design.fixed]
-        effects[rows] += np.einsum("sj,hj->sh", posterior.mean[rows, own + 2 : own + design.fixed], ahead)
+        effects[rows] += einsum("sj,hj->sh", posterior.mean[rows, own + 2 : own + design.fixed], ahead)
     # Bends go on coming at the history's rate, each Laplace(0, σ/λ), and each adds its slope from its date on.
     bends = len(design.knots) / periods * 2 * posterior.noise / (posterior.rate * periods) ** 2
 

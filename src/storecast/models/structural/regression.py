@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, divide
+from storecast.core.arrays import Floats, Ints, divide, einsum
 from storecast.core.calendar import Calendar
 from storecast.models.effects import Effects
 from storecast.models.structural.design import Block, Design
@@ -79,4 +79,4 @@ class Regression:
         """(rows of `means`, periods): what the seasons and holidays come to under these coefficients."""
         columns = self.shared.columns[:, : self.design.fixed, : self.design.periods]
         pairs = zip(means[:, self.own :], countries, strict=True)
-        return np.array([np.einsum("j,jt->t", mean, columns[country]) for mean, country in pairs])
+        return np.array([einsum("j,jt->t", mean, columns[country]) for mean, country in pairs])

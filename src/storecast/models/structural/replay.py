@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask, joined
+from storecast.core.arrays import Floats, Ints, Mask, einsum, joined
 from storecast.core.distributions import Dependence
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
@@ -51,10 +51,10 @@ def advance(
         effects, planned = len(old.effects.kinds), old.effects.planned
         own = effects + old.shifts.shape[1]
         columns = earlier.effects.columns(panel, some, first, periods + horizon)
-        past = np.einsum("sj,sjt->st", old.coefficients[:, :effects], columns[..., :length]) + seasons[some, :length]
+        past = einsum("sj,sjt->st", old.coefficients[:, :effects], columns[..., :length]) + seasons[some, :length]
         if (old.shifts > first).any():
             before = np.arange(first, periods) < old.shifts[..., None]
-            past += np.einsum("sj,sjt->st", old.coefficients[:, effects:own], before)
+            past += einsum("sj,sjt->st", old.coefficients[:, effects:own], before)
         u = old.scale.applied(sales[some]) - past
         turns = watch(u, anchor, knots, span, np.minimum(unchanged[some] - first, replay))
         turns.shifted[_unlearnt(old, anchor, columns[..., replay:length], panel, some, first + replay)] = True
@@ -63,8 +63,8 @@ def advance(
         footing = replace(anchor.footing, level=level, slope=anchor.footing.slope + turns.bends.sum(axis=1))
         events = columns[:, planned:, length:]
         known = Known(
-            seasons[some, length:] + np.einsum("sj,sjh->sh", old.coefficients[:, planned:effects], events),
-            doubts[some] + np.einsum("sj,sjh->sh", anchor.doubts[:, planned:effects], events**2),
+            seasons[some, length:] + einsum("sj,sjh->sh", old.coefficients[:, planned:effects], events),
+            doubts[some] + einsum("sj,sjh->sh", anchor.doubts[:, planned:effects], events**2),
             anchor.dated[..., since : since + horizon],
         )
         filters = standings(u, u, horizon, calendar, footing.lumpy, 0, anchor)

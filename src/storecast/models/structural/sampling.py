@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints
+from storecast.core.arrays import Floats, Ints, einsum
 from storecast.core.extras import arviz
 from storecast.core.labels import Labels
 from storecast.core.notes import Note
@@ -59,7 +59,7 @@ class Sampler:
             )
             mean, noise = deltas.mean(axis=0), (sigma**2).mean()
             centred = deltas - mean
-            covariance = np.einsum("dj,dk->jk", centred, centred) / len(deltas)
+            covariance = einsum("dj,dk->jk", centred, centred) / len(deltas)
             precision = noise * np.linalg.pinv(covariance, hermitian=True)
             out.noise[series], out.rate[series] = noise, (noise / ((sigma / rate) ** 2).mean()) ** 0.5
             out.bend_variance[series] = np.diag(covariance)
