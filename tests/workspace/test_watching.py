@@ -81,7 +81,7 @@ def test_a_lockdown_is_one_alert_for_its_country_and_declaring_it_restores_the_f
     for number in range(160, 164):
         status = after(workspace, scaled(weeks(SALES, number), DUTCH, 0.2))
         assert [alert.labels for alert in status.alerts] == [{"country": ["NL"]}]
-        assert "--disruptions" in status.alerts[0].cause
+        assert "declare it as a disruption" in status.alerts[0].cause
     assert status.checks.filter(pl.col("historical_wape") > pl.col("limit"), by="country")["group"].to_list() == ["NL"]
     workspace.add(disruptions=pl.DataFrame({"country": "NL", "start": [week(160)], "end": [week(163)]}))
     assert not workspace.run().alerts

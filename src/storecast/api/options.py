@@ -1,7 +1,7 @@
 """The options of each verb."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -73,14 +73,18 @@ class ForecastOptions(OneFitOptions, RangeOptions):
     save: Path | None = Field(default=None, description="Save the fitted model to this file.")
 
 
+def by_name(conditions: tuple[str, ...] | None) -> dict[str, list[str]]:
+    chosen: dict[str, list[str]] = {}
+    for name, _, value in (condition.partition("=") for condition in conditions or ()):
+        chosen.setdefault(name.strip(), []).append(value.strip())
+    return chosen
+
+
 class Choice(Settings):
     series: Conditions = None
 
     def chosen(self) -> dict[str, list[str]]:
-        chosen: dict[str, list[str]] = {}
-        for name, _, value in (condition.partition("=") for condition in self.series or ()):
-            chosen.setdefault(name.strip(), []).append(value.strip())
-        return chosen
+        return by_name(self.series)
 
 
 class ExplainOptions(OneFitOptions, Choice):
@@ -136,6 +140,7 @@ class WorkspaceOptions(ModelOptions, RangeOptions):
     trials: int = Field(default=10, ge=0, le=10_000, description="How many settings to try for a challenger.")
     minutes: float = Field(default=10, gt=0, description="Start no trial of a challenger after this long.")
     webhook: str | None = Field(default=None, pattern=r"^https?://[^/\s]+\S*$", description="A URL to post alerts to.")
+    schedule: str | None = Field(default=None, description="When `serve` makes a run, as cron has it: 0 6 * * MON.")
     database: str | None = Field(
         default=None, description="A PostgreSQL URL, such as postgresql://host/name. By default, SQLite in the folder."
     )
@@ -159,6 +164,16 @@ class OverrideOptions(Choice):
     value: float | None = Field(default=None, ge=0, le=1e18, description="The forecast for each of those dates.")
     scale: float | None = Field(default=None, ge=0, le=100, description="Or a factor for it: 1.2 is a fifth more.")
     reason: str | None = Field(default=None, max_length=500, pattern=r"^[^\x00]*$", description="Why.")
+
+
+class TokenOptions(Settings):
+    role: Literal["viewer", "planner", "uploader", "admin"] = Field(default="viewer", description="What it may do.")
+    scope: Conditions = Field(
+        default=None, description="The only series that it may see and write: store=7. By default, all."
+    )
+    name: str | None = Field(
+        default=None, max_length=100, pattern=r"^[^\x00]*$", description="Who has it, for the journal."
+    )
 
 
 VERB_OPTIONS = (

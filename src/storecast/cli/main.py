@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, validators
 from pydantic import ValidationError
 
 from storecast import __version__
@@ -31,6 +31,8 @@ from storecast.tables.options import ReadOptions
 
 MOST_TOLD = 1000  # series whose sentences are worth working out beside a table
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
+PORT = 8000
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**16), help="To serve on. 0 takes a free one.")]
 
 app = App(
     name="storecast",
@@ -237,12 +239,34 @@ def demo(
     *,
     out: Annotated[Path, Parameter(help="The folder for the simulated sales and their forecasts.")] = Path("demo"),
     seed: Annotated[int, Parameter(help="Another seed simulates another chain.")] = 0,
+    serve: Annotated[bool, Parameter(negative=(), help="Open the simulated chain in the browser's pages.")] = False,
+    port: Port = PORT,
 ) -> None:
     """Forecast a simulated sports chain and a few fuel stations."""
+    if serve:
+        from storecast.server.demo import serve_demo
+
+        return serve_demo(out / "workspace", abs(seed), port)
     from storecast.api.demo import run_demo
     from storecast.cli.show import show_demo
 
-    show_demo(run_demo(out, abs(seed)))
+    return show_demo(run_demo(out, abs(seed)))
+
+
+@app.command
+def serve(
+    folder: Annotated[Path, Parameter(help="A workspace, or a folder to make one in.")],
+    /,
+    *,
+    host: Annotated[
+        str, Parameter(help="The address to listen on. By default only this machine can connect.")
+    ] = "127.0.0.1",
+    port: Port = PORT,
+) -> None:
+    """Serve a workspace: pages for planners, and an HTTP API for uploads and forecasts."""
+    from storecast.server.serving import serve
+
+    serve(folder, host, port)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from storecast.api.config import read_config
-from storecast.api.options import OverrideOptions, RunOptions, WorkspaceOptions
+from storecast.api.options import OverrideOptions, RunOptions, TokenOptions, WorkspaceOptions
 from storecast.cli.messages import inert, say
 from storecast.cli.outputs import deliver, prepare
 from storecast.cli.parameters import RUN, Config, Files, Out, Reading, Report
@@ -100,7 +100,7 @@ def status(
     /,
     *,
     table: Annotated[
-        Literal["runs", "batches", "alerts", "accuracy", "checks", "overrides", "journal"] | None,
+        Literal["runs", "batches", "alerts", "accuracy", "checks", "overrides", "journal", "tokens"] | None,
         Parameter(group=RUN, help="Give this table in full, as CSV or to --out."),
     ] = None,
     out: Out = None,
@@ -176,6 +176,21 @@ def release(folder: Folder, run: Annotated[int | None, Parameter(help="By defaul
 def restore(folder: Folder, run: Annotated[int, Parameter(help="Its number, as `status` gives it.")]) -> None:
     """Publish an earlier run again."""
     print(opened(folder).restore(run))
+
+
+@app.command
+def token(
+    folder: Folder,
+    /,
+    *,
+    revoke: Annotated[
+        int | None, Parameter(group=RUN, help="End the token that `status --table tokens` numbers so.")
+    ] = None,
+    options: Annotated[TokenOptions | None, Parameter(name="*", group=RUN)] = None,
+) -> None:
+    """Print a new token for `storecast serve`. Only its hash is kept."""
+    workspace = opened(folder)
+    print(inert(workspace.token(**(options or TokenOptions()).given()) if revoke is None else workspace.revoke(revoke)))
 
 
 def opened(folder: Path, threads: int | None = None) -> "Workspace":

@@ -9,6 +9,7 @@ class InputError(ValueError):
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(f"{problem}\n  {remedy}" if remedy else problem)
+        self.problem = problem
 
 
 class NoRows(InputError):

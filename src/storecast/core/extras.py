@@ -13,6 +13,7 @@ EXTRAS = {
     "pretrained": ("torch", "chronos"),
     "baselines": ("statsmodels", "arch", "arviz"),
     "tune": ("optuna", "tomlkit"),
+    "server": ("fastapi", "uvicorn", "python_multipart", "prometheus_client", "cronsim"),
     "workspace": ("deltalake", "sqlalchemy", "alembic", "filelock", "urllib3", "optuna", "tomlkit"),
 }
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, divide, sum_rows
-from storecast.core.distributions import Coupled, Distribution
+from storecast.core.distributions import Coupled, Dependence, Distribution
 
 PATHS, FEWEST_PATHS = 1000, 200
 FEW_CELLS = 60_000  # up to which a chart's total takes its range from the paths
@@ -112,15 +112,19 @@ def total_range(distribution: Distribution, rows: Ints) -> Floats:
         ranges = Summed(distribution, 1 - np.isin(np.arange(count), rows)[None], periods, 0).quantiles([0.1, 0.9])[0]
     else:
         spread = np.diff(distribution.quantiles([0.1, 0.9])[rows])[..., 0] / 2
-        shocks, carried = coupled.dependence.shocks[rows], coupled.dependence.persistence[rows]
-        # A lasting error is a walk, whose step on one date is in the errors of all the later ones.
-        lasting = (spread * np.sqrt(carried / np.arange(1, horizon + 1)))[:, ::-1].cumsum(axis=1)
-        loads, own = np.hstack([spread, lasting, spread * np.sqrt(1 - carried)]), 1 - (shocks**2).sum(axis=1)
-        variances = ((shocks.T @ loads) ** 2).sum(axis=0) + own.clip(0) @ loads**2
-        mean = distribution.mean[rows].sum(axis=0)
-        reach = np.sqrt(np.append(variances[:horizon], variances[horizon:].sum()))
-        ranges = np.append(mean, mean.sum())[:, None] + reach[:, None] * [-1, 1]
+        ranges = normal_range(distribution.mean[rows], spread, coupled.dependence.take(rows))
         ranges = ranges if coupled.signed[rows].any() else ranges.clip(0)
     if len(rows) == 1:
         ranges[:-1] = distribution.quantiles([0.1, 0.9])[rows[0]]
     return np.asarray(ranges)
+
+
+def normal_range(mean: Floats, spread: Floats, dependence: Dependence) -> Floats:
+    """As `total_range`, from each cell's mean and half of its range."""
+    shocks, carried, horizon = dependence.shocks, dependence.persistence, mean.shape[1]
+    # A lasting error is a walk, whose step on one date is in the errors of all the later ones.
+    lasting = (spread * np.sqrt(carried / np.arange(1, horizon + 1)))[:, ::-1].cumsum(axis=1)
+    loads, own = np.hstack([spread, lasting, spread * np.sqrt(1 - carried)]), 1 - (shocks**2).sum(axis=1)
+    variances = ((shocks.T @ loads) ** 2).sum(axis=0) + own.clip(0) @ loads**2
+    total, reach = mean.sum(axis=0), np.sqrt(np.append(variances[:horizon], variances[horizon:].sum()))
+    return np.asarray(np.append(total, total.sum())[:, None] + reach[:, None] * [-1, 1])

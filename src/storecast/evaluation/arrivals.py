@@ -18,13 +18,13 @@ RANGES = 2.5  # how far a group must be off, in sums of its series' ranges to th
 MOVES, RECORD = 2.5, 8.0  # and how far in its own usual moves, or else in times its best week
 UNLIKELY = 14.0  # in logs: the odds against so many repeats by chance
 MOST_WEEKS = 13
-DECLARE = "add its dates with --disruptions"
+DECLARE = "declare it as a disruption"
 
 CAUSES = {
     "units": "The unit has probably changed, as from euros to cents. Remove the batch, and add it in the usual unit.",
     "slump": f"It may be a lockdown or a closure: if so, {DECLARE}. Otherwise the export may be incomplete.",
-    "doubled": "The rows may have been counted twice. If the sales are real, add what caused them with --events.",
-    "surge": f"It may be a promotion, to add with --events, or stockpiling or the end of a lockdown: then {DECLARE}.",
+    "doubled": "The rows may have been counted twice. If the sales are real, declare what caused them as an event.",
+    "surge": f"It may be a promotion, to declare as an event, or stockpiling or the end of a lockdown: then {DECLARE}.",
 }
 
 

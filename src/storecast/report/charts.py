@@ -44,8 +44,8 @@ class Ahead(NamedTuple):
     high: Floats
 
 
-def forecast_chart(history: History, ahead: Ahead, last_year: Floats) -> Figure:
-    traces = [_sales(history), *_ranged(ahead, "Forecast", BLUE)]
+def forecast_chart(history: History, ahead: Ahead, last_year: Floats, more: Sequence[Figure] = ()) -> Figure:
+    traces = [_sales(history), *_ranged(ahead, "Forecast", BLUE), *more]
     if not np.isnan(last_year).all():
         traces.append(line(ahead.dates, last_year, "Last year", MUTED, dash="dot"))
     return _figure(history, traces, [ahead.low, ahead.high, ahead.mean, last_year], ahead.dates[-1])

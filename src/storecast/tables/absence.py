@@ -4,7 +4,7 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints, Mask, divide, last_true, sum_rows
 from storecast.core.calendar import Calendar
-from storecast.core.labels import Labels
+from storecast.core.labels import Label, Labels
 from storecast.tables.options import Absent
 from storecast.tables.words import SHOP, says
 
@@ -40,13 +40,17 @@ def guess_absent(sales: Floats, absent: Mask, calendar: Calendar) -> Absent:
     return "zero" if (few_units | erratic).mean() > 0.4 and len(series) >= 3 else "missing"
 
 
+def shop_label(labels: Labels) -> Label | None:
+    named = next((label for label in labels.columns if says(label.name, SHOP)), None)
+    return named or (labels.keys[0] if len(labels.keys) > 1 else None)
+
+
 def unreported(present: Mask, labels: Labels, calendar: Calendar, lines: Ints | None) -> Mask:
     """The periods in which a whole shop has no row, though it nearly always has: it was shut, or is not in yet.
 
     `lines` is each series' number of transactions, if the rows are those.
     """
-    shop = next((label for label in labels.columns if says(label.name, SHOP)), None)
-    shop = shop or (labels.keys[0] if len(labels.keys) > 1 else None)
+    shop = shop_label(labels)
     shops: Ints = np.zeros(len(labels), np.int64) if shop is None else np.unique(shop.codes, return_inverse=True)[1]
     count, periods = int(shops.max()) + 1, present.shape[1]
     traded = np.zeros((count, periods), bool)

@@ -7,7 +7,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
@@ -28,11 +28,19 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]  # in order 
 NOT_TABLES = {b"%PDF": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"<": "a web page or XML"}
 
 
+@dataclass(frozen=True, repr=False)
+class Content:
+    """A file that is in memory."""
+
+    name: str
+    data: bytes
+
+
 def load(source: Any, log: Log, is_wanted: Callable[[Table], int] = bool) -> Table:
     """`is_wanted` tells the sheet that is meant from the others of a workbook, by ranking it highest."""
     tables = []
     for each in _expanded(source):
-        table = _file(each, log, is_wanted) if isinstance(each, Path) else read_frame(each)
+        table = _file(each, log, is_wanted) if isinstance(each, Path | Content) else read_frame(each)
         if not len(table):
             raise NoRows(table.name)
         tables.append(table)
@@ -46,7 +54,7 @@ def paths_in(*sources: Any) -> list[Path]:
 
 
 def name_of(source: Any) -> str:
-    return ", ".join(each.name if isinstance(each, Path) else "the data frame" for each in _expanded(source))
+    return ", ".join(each.name if isinstance(each, Path | Content) else "the data frame" for each in _expanded(source))
 
 
 def _expanded(source: Any) -> list[Any]:
@@ -66,9 +74,11 @@ def _expanded(source: Any) -> list[Any]:
     return files
 
 
-def _file(path: Path, log: Log, is_wanted: Callable[[Table], int]) -> Table:
+def _file(path: Path | Content, log: Log, is_wanted: Callable[[Table], int]) -> Table:
     name = "the standard input" if str(path) == "-" else path.name
     try:
+        if isinstance(path, Content):
+            return _content(path.data, name, log, is_wanted)
         if path.is_file():
             return _content(path, name, log, is_wanted)
         with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as stream:

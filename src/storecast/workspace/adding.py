@@ -24,9 +24,14 @@ from storecast.workspace.store import Store
 FEWEST_REPEATED = 3
 
 
+class Repeated(InputError):
+    """Transactions that are stored already."""
+
+
 @dataclass(frozen=True)
 class Added:
     batches: tuple[int, ...]
+    rows: int
     lines: tuple[str, ...]
     notes: tuple[Note, ...]
 
@@ -67,7 +72,7 @@ def receive(
         intakes.append(intake)
         if all(batch.digest != intake.digest for batch in kept) and (grid or not sold):
             if grid and layout.transactions and not replacing:
-                notes += _overlap(grid.reported, own.reported, intake.name)
+                notes += overlap(grid.reported, own.reported, intake.name)
             grid = with_rows(grid, intake.rows, layout)  # type: ignore[arg-type]
     assert layout
     spelling = ReadOptions(time_zone=reading.time_zone, encoding=flags.encoding, decimal=flags.decimal)
@@ -112,7 +117,7 @@ def keep(store: Store, delivery: Delivery, by: str) -> Added:
         if delivery.grid:
             keep_copy(store, delivery.grid, store.batches("sales", "plans"))
     notes = (*(note for intake in delivery.intakes for note in intake.notes), *delivery.notes)
-    return Added(tuple(numbers), tuple(lines), notes if numbers else ())
+    return Added(tuple(numbers), sum(map(len, delivery.intakes)), tuple(lines), notes if numbers else ())
 
 
 def remove(store: Store, number: int, by: str) -> str:
@@ -133,7 +138,7 @@ def remove(store: Store, number: int, by: str) -> str:
     return change
 
 
-def _overlap(stored: Panel, new: Panel, name: str) -> list[Note]:
+def overlap(stored: Panel, new: Panel, name: str) -> list[Note]:
     """Transactions add up, so an export that goes back over stored days would count those twice."""
     offset, rows = int(stored.calendar.positions(new.calendar.dates(0, 1))[0]), rows_in(stored.labels, new.labels)
     periods = np.arange(max(-offset, 0), min(stored.periods - offset, new.periods))
@@ -144,7 +149,7 @@ def _overlap(stored: Panel, new: Panel, name: str) -> list[Note]:
     same = np.isclose(before, after, rtol=1e-9, atol=0).sum(axis=0)
     again = (same > 0) & (same >= 0.9 * (~np.isnan(after)).sum(axis=0))
     if same[again].sum() >= FEWEST_REPEATED:
-        raise InputError(
+        raise Repeated(
             f"{name} repeats the stored sales of {counted(int(again.sum()), new.calendar.step)}, from "
             f"{new.calendar.date(int(periods[again][0]))}. Its rows are transactions, so those would count twice.",
             "Give --replace to put its sums in the place of the stored ones, or export only what is new.",

@@ -1,9 +1,11 @@
 """The connection to SQLite or PostgreSQL, its migrations, and the lock of the one writer."""
 
 import logging
+import math
+import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,10 @@ REVISIONS = ("0001",)
 BUSY_SECONDS = 60
 WRITER, MIGRATION = 0x53544F52, 0x53544F53  # PostgreSQL's advisory locks
 WAITING = "another command is writing to this workspace, so this one waits"
+
+
+class Busy(InputError):
+    """Another writer has the workspace, and this one may not wait for long."""
 
 
 class Database:
@@ -40,6 +46,10 @@ class Database:
     def one(self, query: Any) -> Any:
         return next(iter(self.all(query.limit(1))), None)
 
+    def last_change(self) -> int:
+        """Every change but an upload is in the journal."""
+        return int(self.one(sql.select(sql.func.max(schema.journal.c.id)))[0] or 0)
+
     def fact(self, name: str) -> Any:
         row = self.one(schema.facts.select().where(schema.facts.c.name == name))
         return row and row.value
@@ -59,23 +69,30 @@ class Database:
             yield connection
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, seconds: float = math.inf) -> Iterator[None]:
         """Either kind of lock ends with its process, however that ends."""
-        if self.embedded:
-            lock = FileLock(self.folder / "writer.lock")
-            try:
-                held = lock.acquire(blocking=False)
-            except Timeout:
-                logging.getLogger("storecast").warning(WAITING)
-                held = lock.acquire()
-            with held:
-                yield
-            return
-        with self._connected() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT").detach()  # so that closing it ends the lock
-            if not connection.scalar(sql.select(sql.func.pg_try_advisory_lock(WRITER))):
-                logging.getLogger("storecast").warning(WAITING)
-                connection.execute(sql.select(sql.func.pg_advisory_lock(WRITER)))
+        with ExitStack() as stack:
+            if self.embedded:
+                lock = FileLock(self.folder / "writer.lock")
+            else:
+                connection = stack.enter_context(self._connected()).execution_options(isolation_level="AUTOCOMMIT")
+                connection.detach()  # so that closing it ends the lock
+
+            def taken() -> bool:
+                if not self.embedded:
+                    return bool(connection.scalar(sql.select(sql.func.pg_try_advisory_lock(WRITER))))
+                with suppress(Timeout):
+                    stack.enter_context(lock.acquire(blocking=False))
+                return lock.is_locked
+
+            deadline, told = time.monotonic() + seconds, seconds < math.inf
+            while not taken():
+                if time.monotonic() >= deadline:
+                    raise Busy("a run is in progress.", "Try again when it has finished.")
+                if not told:
+                    logging.getLogger("storecast").warning(WAITING)
+                told = True
+                time.sleep(0.1)
             yield
 
     def revision(self) -> str | None:
@@ -114,7 +131,7 @@ class Database:
 
 
 def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 def set_fact(connection: sql.Connection, name: str, value: Any) -> None:

@@ -1,7 +1,5 @@
 """Reading a file for a workspace: as its first one was, and into the rows that are stored."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any
@@ -26,7 +24,7 @@ from storecast.tables.sales import SalesRows, read_rows
 from storecast.tables.settling import settled
 from storecast.tables.spacing import MOSTLY, positions_on
 from storecast.tables.spans import Listed, Spans, read_spans, with_events
-from storecast.workspace.layout import Layout
+from storecast.workspace.layout import Layout, look
 from storecast.workspace.ledger import present_period
 from storecast.workspace.rows import PLAN, TOTAL, TRANSACTIONS, check_size, rows_of
 
@@ -145,9 +143,6 @@ def _row_kind(layout: Layout) -> Any:
 
 def respelt(label: Label, known: tuple[str, ...]) -> dict[str, str]:
     """The known value that each new one stands for: in another case, or without the zeros that a spreadsheet drops."""
-
-    def look(text: str) -> str:
-        return re.sub(r"^0+(?=\d+$)", "", " ".join(unicodedata.normalize("NFC", text).casefold().split()))
 
     if not (new := {*label.values} - {*known}):
         return {}

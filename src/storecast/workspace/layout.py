@@ -1,7 +1,9 @@
 """What a workspace knows of its sales from their first file, and what their columns are called in its tables."""
 
 import re
+import unicodedata
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,7 @@ from storecast.tables.grid import Grid
 from storecast.tables.options import ReadOptions
 from storecast.tables.table import plain_name
 
-OWN = r"batch|run|kind|date|sales|lines|last_hour|open|stockout|forecast|level|historical_wape|usual|p[\d_]+"
+OWN = r"batch|run|kind|date|sales|lines|last_hour|sender|open|stockout|forecast|level|historical_wape|usual|p[\d_]+"
 
 LEVEL_COLUMN = "\0level"  # a name for the label of totals that no user's column has
 
@@ -44,6 +46,12 @@ class Layout(BaseModel, frozen=True):
         """As the first file to have this column spelt it."""
         known = (*self.keys, *self.columns, self.open, self.stockout)
         return name if name in known else next((each for each in known if plain_name(each) == plain_name(name)), name)
+
+    def meant(self, key: str, value: str) -> str:
+        """The one known value that this looks like, or else itself."""
+        known = self.keys.get(key, ())
+        alike = [] if value in known else [each for each in known if look(each) == look(value)]
+        return alike[0] if len(alike) == 1 else value
 
     def extended(self, panel: Panel) -> "Layout":
         """With any columns and values that these sales are the first to have."""
@@ -107,3 +115,9 @@ class Layout(BaseModel, frozen=True):
             "level" if label.name == LEVEL_COLUMN else self.columns[label.name], label.values, pl.Enum(label.values)
         )
         return values.gather(np.tile(label.codes, repeats))
+
+
+@lru_cache(2**16)
+def look(value: str) -> str:
+    """The same in any case, and without the zeros that a spreadsheet drops."""
+    return re.sub(r"^0+(?=\d+$)", "", " ".join(unicodedata.normalize("NFC", value).casefold().split()))

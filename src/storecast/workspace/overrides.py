@@ -17,28 +17,34 @@ from storecast.workspace.database import now, record
 from storecast.workspace.store import Store
 
 
-def add_override(store: Store, labels: Labels, calendar: Calendar, given: OverrideOptions, by: str) -> int:
-    """`calendar` is that of the published horizon."""
+def add_overrides(
+    store: Store, labels: Mapping[str, list[str]], calendar: Calendar, changes: list[OverrideOptions], by: str
+) -> list[int]:
+    """All or none. `calendar` is that of the published horizon."""
+    rows, numbers = [_row(calendar, each) | {"labels": dict(labels), "at": now(), "by": by} for each in changes], []
+    with store.database.transaction() as connection:
+        for row in rows:
+            made = connection.execute(schema.overrides.insert().values(row).returning(schema.overrides)).one()
+            record(connection, by, f"Added override {made.id}: {described(made)}. {made.reason}", made.labels)
+            numbers.append(made.id)
+    return numbers
+
+
+def _row(calendar: Calendar, given: OverrideOptions) -> dict[str, Any]:
     if (given.value is None) == (given.scale is None):
         raise InputError("an override either sets the forecast or scales it.", "Give one of --value and --scale.")
     if not given.start or not (given.reason or "").strip():
         raise InputError(
             "an override needs its dates and a reason.", "Give --start, --reason, and --end for several dates."
         )
-    rows, wanted = labels.matching(given.chosen()), [labels[name] for name in given.chosen()]
-    chosen = {label.name: [label.values[code] for code in np.unique(label.codes[rows])] for label in wanted}
     end = np.datetime64(given.end or given.start)
     ends = np.datetime64(given.start), (end + 1).astype("M8[us]") - 1 if end.dtype == "M8[D]" else end
     first, last = (int(calendar.positions(np.array([each]))[0]) for each in ends)
     if last < first or last < 0 or last >= MOST_HORIZON:
         problem = "end before they start" if last < first else "are past" if last < 0 else "are too far ahead"
         raise InputError(f"the override's dates {problem}.", f"The published forecast starts on {calendar.date(0)}.")
-    values: dict[str, Any] = {"labels": chosen, "first": calendar.date(max(first, 0)), "last": calendar.date(last)}
-    values |= {"value": given.value, "scale": given.scale, "reason": given.reason, "at": now(), "by": by}
-    with store.database.transaction() as connection:
-        made = connection.execute(schema.overrides.insert().values(values).returning(schema.overrides)).one()
-        record(connection, by, f"Added override {made.id}: {described(made)}. {made.reason}", chosen)
-    return int(made.id)
+    dates = {"first": calendar.date(max(first, 0)), "last": calendar.date(last)}
+    return dates | {"value": given.value, "scale": given.scale, "reason": given.reason}
 
 
 def withdraw(store: Store, number: int, by: str) -> str:

@@ -1,4 +1,4 @@
-"""Which run is the published one: releasing one that was held, and going back to an earlier one."""
+"""What can be asked of runs: queueing one, releasing one that was held, and going back to an earlier one."""
 
 from sqlalchemy import Connection
 
@@ -9,7 +9,7 @@ from storecast.workspace.store import FINISHED, Store
 
 
 def publish(connection: Connection, run: int) -> None:
-    connection.execute(schema.publications.insert().values(run=run, at=now()))
+    connection.execute(schema.publications.insert().values(run=run, at=now().replace(microsecond=0)))
 
 
 def release(store: Store, number: int | None, by: str) -> str:
@@ -31,3 +31,12 @@ def restore(store: Store, number: int, by: str, verb: str = "Restored") -> str:
         set_fact(connection, "promoted", {name: run.fit[name] for name in ("configured", "settings")})
         record(connection, by, change)
     return change
+
+
+def queue_run(store: Store, by: str) -> int:
+    """One that waits already will see all that a second would."""
+    runs = schema.runs
+    with store.database.transaction() as connection:
+        waiting = connection.scalar(runs.select().with_only_columns(runs.c.id).where(runs.c.state == "queued"))
+        queue = runs.insert().values(state="queued", tries=0, at=now(), by=by).returning(runs.c.id)
+        return int(waiting or connection.scalar(queue) or 0)

@@ -62,7 +62,7 @@ def labels_in(rows: pl.DataFrame, keys: list[str], layout: Layout) -> tuple[Labe
 
 
 def with_rows(grid: Grid | None, rows: pl.DataFrame, layout: Layout) -> Grid:
-    """The grid after these rows, in their order. A value that a row lacks stays as it was."""
+    """The grid after these rows, in their order, which uses up the old one. A value that a row lacks stays."""
     labels, series = labels_in(rows, list(layout.keys), layout)
     periods = layout.calendar.positions(rows["date"].to_numpy())
     calendar, periods = layout.calendar.starting_at(int(periods.min())), periods - periods.min()
@@ -123,7 +123,14 @@ def check_size(series: int, periods: int) -> None:
 
 
 def _widened(grid: Grid | None, blank: Panel, layout: Layout) -> Grid:
-    """A copy of the grid, with room for the blank panel's series and periods, and with its influencers."""
+    """The grid with room for the blank panel's series and periods, and with its influencers."""
+    if grid and not (blank.influencers or blank.opening or blank.sold_out):
+        offset = int(grid.reported.calendar.positions(blank.calendar.dates(0, 1))[0])
+        if (
+            0 <= offset <= grid.reported.periods - blank.periods
+            and (rows_in(grid.reported.labels, blank.labels) >= 0).all()
+        ):
+            return grid
     older = grid and replace(grid.reported, closed=grid.present)
     panel = replace(merge(older, blank), unchanged=None) if older else replace(blank, closed=blank.closed.copy())
     lines = np.zeros(len(panel), np.int64) if layout.transactions else None
@@ -148,8 +155,11 @@ def _widened(grid: Grid | None, blank: Panel, layout: Layout) -> Grid:
 def _attribute(name: str, labels: Labels, rows: pl.DataFrame, series: Ints, layout: Layout) -> Label:
     """The last value given. With none, that which a key settles, as a store does its country."""
     before = next((label for label in labels.attributes if label.name == name), None)
+    stored = layout.columns[name]
+    if before and UNTOLD not in before.values and (stored not in rows.columns or rows[stored].is_null().all()):
+        return before
     texts = np.array(before.values, object)[before.codes] if before else np.array([UNTOLD], object).repeat(len(labels))
-    if (stored := layout.columns[name]) in rows.columns:
+    if stored in rows.columns:
         given = pl.DataFrame({"series": series, "text": rows[stored]}).drop_nulls().group_by("series").last()
         at, told = given["series"].to_numpy(), given["text"].cast(pl.String).to_numpy()
         texts[at] = np.where((told == "") & _known(texts[at]), texts[at], told)

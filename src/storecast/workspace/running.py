@@ -34,6 +34,7 @@ from storecast.workspace.publishing import publish
 from storecast.workspace.scoring import score_issued
 from storecast.workspace.store import Store
 from storecast.workspace.tidying import tidy
+from storecast.workspace.uploads import merge_uploads
 
 PRIVATE = ("webhook", "database")
 
@@ -51,14 +52,13 @@ class Inputs:
     by: str
 
 
-def run(
-    store: Store, by: str, cutoff: str | None = None, refit: bool = False, queued: int | None = None
-) -> tuple[int, list[Note]]:
+def run(store: Store, by: str, cutoff: str | None = None, refit: bool = False) -> tuple[int, list[Note]]:
     """The number of the last run that it made, since a challenger that wins has one of its own, and what to tell."""
     options, reading = store.settings()
     with store.writing(), limit_threads(options.threads):
         try:
-            with _running(store, by, queued, bool(options.webhook)) as number:
+            with _running(store, by, bool(options.webhook), not cutoff) as number:
+                merge_uploads(store)
                 inputs = _gathered(store, options, reading, by, cutoff)
                 model = model_in_use(store, inputs.configured)
                 checks, lineage = _issue(inputs, number, model, refit)
@@ -71,12 +71,15 @@ def run(
 
 
 @contextmanager
-def _running(store: Store, by: str, queued: int | None, webhook: bool) -> Iterator[int]:
-    runs = schema.runs
-    number = queued or store.database.insert(runs, state="running", doing="reading", at=now(), by=by)
-    if queued:
-        _progress(store, number, "reading")
+def _running(store: Store, by: str, webhook: bool, as_asked: bool) -> Iterator[int]:
+    """An ordinary run is `as_asked` by whoever queued one, and takes that one's place."""
+    runs, started = schema.runs, {"state": "running", "doing": "reading"}
+    if queued := as_asked and store.latest("queued"):
+        store.database.write(runs.update().where(runs.c.id == queued.id).values(tries=queued.tries + 1, **started))
+    number = queued.id if queued else store.database.insert(runs, at=now(), by=by, **started)
     try:
+        for table in (store.forecasts, store.totals, store.checks) if queued and queued.tries else ():
+            table.delete([number])
         yield number
     except Exception as error:
         problem, _, remedy = (part.strip() for part in (str(error) or type(error).__name__).partition("\n"))
@@ -89,11 +92,12 @@ def _running(store: Store, by: str, queued: int | None, webhook: bool) -> Iterat
                     "failed", f"run {number}", {}, None, problem.rstrip("."), remedy or "Nothing was published."
                 )
                 raise_alerts(connection, number, [alert], [], webhook)
+                record(connection, by, f"Made run {number}, which failed.")
         raise
 
 
 def _progress(store: Store, number: int, doing: str) -> None:
-    store.database.write(schema.runs.update().where(schema.runs.c.id == number).values(state="running", doing=doing))
+    store.database.write(schema.runs.update().where(schema.runs.c.id == number).values(doing=doing))
 
 
 def _gathered(store: Store, options: WorkspaceOptions, reading: ReadOptions, by: str, cutoff: str | None) -> Inputs:
@@ -119,7 +123,7 @@ def _challenged(inputs: Inputs, number: int, model: Model, checks: Checks, linea
     alert = Alert(
         "replaced", "the model", {}, checks.overall, finding, f"Its settings are the likely cause: {verdict}."
     )
-    with _running(store, inputs.by, None, bool(inputs.options.webhook)) as number:
+    with _running(store, inputs.by, bool(inputs.options.webhook), False) as number:
         _issue(inputs, number, winner, True, alert)
     return number
 
@@ -190,7 +194,7 @@ def _issue(
             set_fact(connection, "promoted", lineage.model_dump(include={"configured", "settings"}))
         if not held:
             publish(connection, number)
-        record(connection, inputs.by, f"Made run {number}, which was {'held' if held else 'published'}.")
+        record(connection, store.run(number).by, f"Made run {number}, which was {'held' if held else 'published'}.")
     return checks, lineage
 
 

@@ -2,7 +2,21 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, DateTime, Double, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 
@@ -23,6 +37,7 @@ batches = _table(
     Column("first", Text),
     Column("last", Text),
     Column("spans", JSON),
+    Column("uploaded", Boolean, nullable=False, default=False),  # whether it is made of uploads
     Column("at", DateTime, nullable=False),
     Column("by", Text, nullable=False),
     Column("purged", Boolean, nullable=False, default=False),
@@ -33,6 +48,7 @@ runs = _table(
     Column("doing", Text),  # while it runs, and then any error
     Column("at", DateTime, nullable=False),
     Column("by", Text, nullable=False),
+    Column("tries", Integer),  # of one that was queued, which is tried again if it dies
     Column("finished_at", DateTime),
     Column("batch", Integer),  # the last that it used
     Column("settings", JSON),
@@ -95,4 +111,25 @@ journal = _table(
     Column("by", Text, nullable=False),
     Column("change", Text, nullable=False),
     Column("labels", JSON, nullable=False),  # that it concerns, if not all
+)
+tokens = _table(
+    "tokens",
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("scope", JSON, nullable=False),
+    Column("at", DateTime, nullable=False),
+    Column("revoked_at", DateTime),
+)
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("at", DateTime, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("key", Text),  # by which a retry is known
+    Column("digest", Text),
+    Column("rows", LargeBinary),  # as JSON, until they are in a batch
+    Index("ix_uploads_key", "key", unique=True),
+    sqlite_autoincrement=True,
 )

@@ -113,6 +113,15 @@ class Status:
         )
 
     @cached_property
+    def tokens(self) -> pl.DataFrame:
+        table = schema.tokens
+        return self._frame(
+            select(table.c.id.label("token"), *table.c["name", "role", "scope", "at", "revoked_at"]).order_by(
+                table.c.id
+            )
+        )
+
+    @cached_property
     def journal(self) -> pl.DataFrame:
         return self._frame(select(*schema.journal.c["at", "by", "change"]).order_by(schema.journal.c.id))
 
@@ -184,6 +193,7 @@ class Status:
             for row in self.store.database.all(query)
         ]
         types = {
-            name: pl.String if name == "series" else TYPES.get(kind, pl.Datetime("us")) for name, kind in kinds.items()
+            name: pl.String if name in ("series", "scope") else TYPES.get(kind, pl.Datetime("us"))
+            for name, kind in kinds.items()
         }
-        return pl.DataFrame(rows, types, orient="row")
+        return pl.DataFrame(rows, types, orient="row").with_columns(pl.col(pl.Datetime).dt.truncate("1s"))

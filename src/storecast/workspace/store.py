@@ -1,5 +1,6 @@
 """A workspace's folder: its settings, its database and its tables."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from storecast.workspace.layout import Layout
 
 CONFIG = "storecast.toml"
 FINISHED = ("passed", "held")
+MOST_TRIES = 3
 
 
 class Store:
@@ -83,7 +85,9 @@ class Store:
 
     def latest(self, *states: str) -> Any:
         runs = schema.runs
-        return self.database.one(runs.select().where(runs.c.state.in_(states or FINISHED)).order_by(runs.c.id.desc()))
+        return self.database.one(
+            runs.select().where(runs.c.state.in_(states or FINISHED)).order_by(runs.c.finished_at.desc())
+        )
 
     def published(self) -> Any:
         return self.database.one(_issued().order_by(schema.publications.c.id.desc()))
@@ -97,11 +101,13 @@ class Store:
         return self.folder / "models" / f"run-{run}.npz"
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, seconds: float = math.inf) -> Iterator[None]:
         """As the one writer. Whatever is still marked as under way was left by one that died."""
         runs, batches = schema.runs, schema.batches
-        with self.database.locked():
+        with self.database.locked(seconds):
             with self.database.transaction() as connection:
+                again = runs.update().where(runs.c.state == "running", runs.c.tries < MOST_TRIES)
+                connection.execute(again.values(state="queued", doing=None))
                 died = {"state": "failed", "doing": "it was interrupted", "finished_at": now()}
                 connection.execute(runs.update().where(runs.c.state == "running").values(died))
                 connection.execute(batches.update().where(batches.c.state == "writing").values(state="abandoned"))

@@ -3,6 +3,7 @@
 from storecast.core.notes import Note
 from storecast.workspace import schema
 from storecast.workspace.store import Store
+from storecast.workspace.uploads import forget_keys
 
 
 def tidy(store: Store) -> list[Note]:
@@ -25,6 +26,7 @@ def tidy(store: Store) -> list[Note]:
                 bulk.tidy()
             if dead:
                 store.database.write(table.update().where(table.c.id.in_(dead)).values(purged=True))
+        forget_keys(store)
     except OSError as error:
         return [Note("untidy", f"old files could not be cleared away, which the next run will try again: {error}")]
     return []

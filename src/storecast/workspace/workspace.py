@@ -8,7 +8,7 @@ from typing import Any
 from storecast.api.choosing import choose_first
 from storecast.api.config import OUTPUTS, read_config
 from storecast.api.inputs import split_options
-from storecast.api.options import OverrideOptions, RunOptions, WorkspaceOptions
+from storecast.api.options import OverrideOptions, RunOptions, TokenOptions, WorkspaceOptions
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError
 from storecast.core.settings import Settings
@@ -17,13 +17,14 @@ from storecast.models.registry import DEFAULT, registered_name
 from storecast.tables.continuing import BESIDE
 from storecast.tables.formats import check_format, check_report
 from storecast.tables.options import ReadOptions
-from storecast.workspace import adding, overrides, publishing, schema
+from storecast.workspace import adding, overrides, publishing, schema, tokens
 from storecast.workspace.exporting import Export, export
 from storecast.workspace.intake import SPELLING
 from storecast.workspace.issued import Shape, read_checks
 from storecast.workspace.status import Status
 from storecast.workspace.store import FINISHED, Store, is_workspace
 from storecast.workspace.tidying import tidy
+from storecast.workspace.uploads import merge_uploads
 
 
 class Workspace:
@@ -73,6 +74,7 @@ class Workspace:
         """New or corrected sales, and any `future`, `events` or `disruptions`. All of it is taken, or none."""
         flags, reading = split_options(Settings, options)[1], self.store.settings()[1]
         with self.store.writing():
+            merge_uploads(self.store)  # which came first
             flags = _for_one_file(flags, reading) if self.store.layout() else flags
             return adding.keep(self.store, adding.receive(self.store, _given(sales), reading, flags, replace), self.by)
 
@@ -118,7 +120,9 @@ class Workspace:
         run = self._published()
         labels = read_checks(self.store, run, self.store.known_layout())[0]
         given = OverrideOptions(series=series, **options)
-        return overrides.add_override(self.store, labels, Shape(**run.shape).calendar, given, self.by)
+        named = labels.take(labels.matching(given.chosen()))
+        marked = {named[name].name: sorted({*named[name].texts()}) for name in given.chosen()}
+        return overrides.add_overrides(self.store, marked, Shape(**run.shape).calendar, [given], self.by)[0]
 
     def withdraw(self, override: int) -> str:
         return overrides.withdraw(self.store, override, self.by)
@@ -130,6 +134,13 @@ class Workspace:
     def restore(self, run: int) -> str:
         """Publish an earlier run again."""
         return publishing.restore(self.store, run, self.by)
+
+    def token(self, **options: Any) -> str:
+        """A new token for the service, with a `role`, and perhaps a `scope` and a `name`. It is shown only now."""
+        return tokens.create(self.store, TokenOptions(**options), self.by)
+
+    def revoke(self, token: int) -> str:
+        return tokens.revoke(self.store, token, self.by)
 
     def _published(self) -> Any:
         if not (run := self.store.published()):
