@@ -25,6 +25,7 @@ RACES = [
     "stability",
     "monitoring",
     "routine",
+    "service",
     "fitting",
     "contest",
     "report",

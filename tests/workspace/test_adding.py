@@ -87,8 +87,8 @@ def test_a_new_department_takes_its_stores_country(space):
     ("change", "message"),
     [
         (pl.col("date") + timedelta(2), "not one of the workspace's weeks"),
-        (pl.col("date") + timedelta(weeks=53), "far beyond"),
-        (pl.col("date") + timedelta(weeks=9000), "far beyond|in the future"),
+        (pl.col("date") + timedelta(weeks=53), "far from"),
+        (pl.col("date") + timedelta(weeks=9000), "far from|in the future"),
         (pl.lit(None, pl.Float64).alias("sales"), "no sales|no values"),
         (pl.lit("x").alias("dept"), "same series and date"),
     ],
@@ -127,19 +127,85 @@ def till(days, seed=0):
 def test_transactions_add_up_across_files_that_split_a_day_or_a_week(space, step):
     lines = till(140)
     workspace = space(lines[:7000], step=step)
-    assert "adds_up" in kinds(workspace.add(lines[7000:7777]))
+    workspace.add(lines[7000:7777])
     assert workspace.add(lines[7000:7777]).batches == ()
     workspace.add(lines[7777:])
     assert_frame_equal(forecast_of(workspace), direct(lines, step=step), rel_tol=1e-6)
 
 
-def test_transactions_that_are_exported_again_do_not_count_twice(space):
-    lines, day = till(100), pl.col("time").dt.date()
-    workspace, again = space(lines.filter(day < date(2023, 4, 1))), lines.filter(day >= date(2023, 3, 25))
-    with pytest.raises(sc.InputError, match="repeats the stored sales of 7 days, from 2023-03-25"):
-        workspace.add(again)
-    workspace.add(again, replace=True)
+@pytest.mark.parametrize("first", [date(2023, 3, 25), date(2023, 3, 31)])
+def test_transactions_that_are_exported_again_do_not_count_twice_and_voided_ones_go(space, first):
+    lines = till(100)
+    voided = lines.filter(pl.col("time") > datetime(2023, 3, 31))[:1].with_columns(product=pl.lit("z"))
+    workspace = space(pl.concat([lines.filter(pl.col("time") < datetime(2023, 3, 31, 15)), voided]))
+    with pytest.raises(sc.InputError, match=f"with stored sales, from {first}"):
+        workspace.add(again := lines.filter(pl.col("time") >= first))
+    workspace.add(again, overlap="replace")
+    assert_frame_equal(forecast_of(workspace), direct(pl.concat([lines, voided.with_columns(sales=0.0)])), rel_tol=1e-6)
+
+
+def test_late_transactions_are_added_when_that_is_said(space):
+    lines = till(100)
+    workspace = space(lines.filter(np.arange(len(lines)) % 500 > 0))
+    workspace.add(lines[::500], overlap="add")
     assert_frame_equal(forecast_of(workspace), direct(lines), rel_tol=1e-6)
+
+
+@pytest.mark.parametrize(("year", "message"), [(1926, "far from the other sales"), (2023, "only in its year")])
+def test_a_mistyped_year_in_a_file_of_one_day_is_refused(space, year, message):
+    workspace = space(chain(100 * noise((8, 500)), "day", date(2023, 1, 1)))
+    days = [date(2024, 5, 15)] * 7 + [date(year, 5, 15)]
+    with pytest.raises(sc.InputError, match=f"row 7: the date {year}-05-15 .*{message}"):
+        workspace.add(pl.DataFrame({"store": [f"s{i:02d}" for i in range(8)], "date": days, "sales": 100}))
+
+
+def test_a_period_may_be_named_but_a_week_is_no_month(space):
+    months = frame(100 * noise(40), "month", date(2020, 1, 1))
+    fridays, ends = (
+        space(frame(100 * noise(60), start=date(2021, 1, 8)), "a"),
+        space(months.with_columns(pl.col("date").dt.month_end()), "b"),
+    )
+    assert "2022-03-04" in str(fridays.add(pl.DataFrame({"date": ["2022-W09"], "sales": 100})))
+    assert "2023-05-31" in str(ends.add(pl.DataFrame({"date": ["May 2023"], "sales": 100})))
+    with pytest.raises(sc.InputError, match="not one of the workspace's months"):
+        space(months, "c").add(frame([20], start=date(2023, 4, 3)))
+
+
+def test_wide_files_may_bring_one_date_or_a_new_series(space):
+    sales = chain(100 * noise((3, 61)))
+    by_date = sales.with_columns(pl.col("date").cast(str)).pivot("date", index="store", values="sales")
+    workspace = space(by_date[:, :-1], "a")
+    workspace.add(by_date[:, [0, -1]])
+    assert_same(forecast_of(workspace), direct(sales))
+    by_store = sales.pivot("store", index="date", values="sales")
+    workspace = space(by_store[:-1], "b")
+    workspace.add(by_store[-1].with_columns(s09=50.0))
+    assert forecast_of(workspace).filter(series="s09")["forecast"].mean() == pytest.approx(50, rel=0.2)
+
+
+def test_a_file_that_is_named_for_its_store_can_come_alone_and_with_a_date_in_its_name(space, tmp_path):
+    for store in (0, 1):
+        frame(100 * (1 + store) * noise(60, seed=store)).write_csv(tmp_path / f"S{store}.csv")
+    workspace = space([tmp_path / "S0.csv", tmp_path / "S1.csv"])
+    frame([210], start=week(60)).write_csv(tmp_path / "S1_week9.csv")
+    workspace.add(tmp_path / "S1_week9.csv")
+    assert forecast_of(workspace)["file"].unique().sort().to_list() == ["S0", "S1"]
+
+
+def test_a_total_row_or_another_case_in_a_later_file_makes_no_new_group(space):
+    workspace, new = space(totals=["country", "all"]), weeks(SALES, 160)
+    total = new[:1].with_columns(store=pl.lit("Total"), dept=pl.lit(""), country=pl.lit(""), sales=new["sales"].sum())
+    workspace.add(pl.concat([new.with_columns(pl.col("country").str.to_lowercase()), total]))
+    assert_same(forecast_of(workspace), direct(weeks(SALES, 0, 161), totals=["country", "all"]))
+
+
+def test_a_file_that_the_settings_name_is_read_by_each_run(space):
+    workspace, events = space(), pl.DataFrame({"name": "cup", "start": [week(40), week(162)]})
+    events.write_csv(workspace.store.folder / "events.csv")
+    workspace.store.config.write_text(workspace.store.config.read_text() + 'events = "events.csv"\n')
+    for _ in range(2):
+        assert_same(forecast_of(workspace), direct(weeks(SALES, 0, 160), events=events))
+    assert len(workspace.status().batches) == 2
 
 
 PROMO = (np.random.default_rng(1).random(140) < 0.2).astype(int)

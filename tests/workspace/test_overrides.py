@@ -1,6 +1,7 @@
+import numpy as np
 import polars as pl
 import pytest
-from made import shops, week, weeks
+from made import frame, kinds, noise, shops, week, weeks
 from numpy.testing import assert_allclose
 
 import storecast as sc
@@ -48,6 +49,16 @@ def test_a_closed_series_can_be_given_sales_and_monthly_sums_follow(space):
     workspace.override(ONE, start=week(161), value=70, reason="open after all")
     table = workspace.export().to_polars().filter(**ONE)
     assert (table["forecast"] - table["model_forecast"]).sum() == pytest.approx(70)
+
+
+def test_a_range_opens_no_closed_day_and_lapses_if_the_step_changes(space, tmp_path):
+    workspace = space(frame(100 * noise(140) * (np.arange(140) % 7 < 6), "day"), out=tmp_path / "out.csv")
+    workspace.run()
+    workspace.override(start=week(20), end=week(21), value=250, reason="a fair")
+    assert pl.read_csv(tmp_path / "out.csv")["forecast"].to_list() == [250] * 6 + [0, 250]
+    workspace.store.config.write_text(workspace.store.config.read_text() + 'step = "week"\n')
+    assert "lapsed" in kinds(workspace.run())
+    assert workspace.export().forecast.mean[0, 0] == pytest.approx(600, rel=0.05)
 
 
 def test_status_says_which_overrides_helped(running):

@@ -164,6 +164,7 @@ def test_the_commands_and_their_exit_statuses(tmp_path, capsys, monkeypatch):
         return capsys.readouterr().out
 
     command("run w", 2)
+    command("init w old.csv --out old.csv", 2)
     command("init w old.csv --model theta --horizon 2 --out f.xlsx")
     command("export w", 2)
     assert "Run 1 is published: 36 series" in command("run w")

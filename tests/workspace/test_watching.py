@@ -1,5 +1,6 @@
 import json
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import storecast as sc
 from storecast.evaluation.historical import baseline, overall_limit
+from storecast.workspace.database import now
 
 SALES, DUTCH = shops(), pl.col("country") == "NL"
 
@@ -93,6 +95,8 @@ def test_a_lockdown_is_one_alert_for_its_country_and_declaring_it_restores_the_f
     [
         (weeks(SALES, 160).filter(~DUTCH), [("unreported", "country NL")]),
         (weeks(SALES, 160).filter(~pl.col("store").is_in(["003", "007"])), [("unreported", "store 007, 003")]),
+        (weeks(SALES, 161), [("unreported", "all series")]),
+        (weeks(SALES, 160, 162).filter(~DUTCH | (pl.col("date") > week(160))), [("unreported", "country NL")]),
         (scaled(weeks(SALES, 160), True, 1000), [("units", "all series")]),
         (scaled(weeks(SALES, 160), pl.col("store") == "005", 0.01), [("units", "store 005")]),
         (scaled(weeks(SALES, 160), DUTCH, 2), [("doubled", "country NL")]),
@@ -114,6 +118,42 @@ def test_noisy_or_young_sales_do_not_cry_wolf(space, rate, first):
     workspace = space(weeks(sales, 0, first))
     statuses = [workspace.run(), *(after(workspace, weeks(sales, number)) for number in range(first, first + 5))]
     assert not any(status.alerts or status.held for status in statuses)
+
+
+def test_correcting_the_unit_of_the_history_does_not_blame_the_new_sales(space):
+    workspace = space(scaled(weeks(SALES, 0, 160), DUTCH, 100))
+    workspace.run()
+    assert not after(workspace, weeks(SALES, 0, 161)).alerts
+
+
+def test_a_forecast_that_is_unusual_only_for_its_plans_passes(space):
+    promo = 1 * ((np.random.default_rng(0).random(180) < 0.1) | (np.arange(180) > 168))
+    sales = chain(100 * noise((12, 180), 0.03) * (1 + promo), promo=promo)
+    workspace = space(weeks(sales, 0, 160), influencers="promo", future=sales.drop("sales"))
+    workspace.run()
+    status = after(workspace, weeks(sales, 160, 169))
+    assert (status.held, status.alerts) == (False, [])
+    assert workspace.export().forecast.mean.mean() == pytest.approx(200, rel=0.05)
+
+
+def test_sales_that_have_stopped_coming_raise_an_alert(running, monkeypatch):
+    monkeypatch.setattr("storecast.workspace.checking.now", lambda: now() + timedelta(14))
+    assert named(running.run()) == [("stale", "all series")]
+
+
+def test_a_replay_is_neither_published_nor_scored(running, tmp_path):
+    before = after(running, weeks(SALES, 160, 162))
+    accuracy, status = before.accuracy, running.run(tmp_path / "old.csv", cutoff=week(150))
+    assert (status.published.id, status.latest.id, status.accuracy.equals(accuracy)) == (2, 2, True)
+    assert pl.read_csv(tmp_path / "old.csv")["date"].min() == str(week(151))
+
+
+def test_other_holidays_mean_a_new_fit(running):
+    running.store.config.write_text(running.store.config.read_text() + 'country = "US"\n')
+    assert after(running, weeks(SALES, 160)).latest.fit["periods"] == 161
+    assert after(running, weeks(SALES, 161)).latest.fit["periods"] == 161
+    running.store.config.write_text(running.store.config.read_text().replace("US", "DE"))
+    assert after(running, weeks(SALES, 162)).latest.fit["periods"] == 163
 
 
 def spoil(workspace):

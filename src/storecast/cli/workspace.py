@@ -52,16 +52,17 @@ def add(
     folder: Folder,
     /,
     *files: Files,
-    replace: Annotated[
-        bool,
+    overlap: Annotated[
+        Literal["add", "replace"] | None,
         Parameter(
-            group=RUN, negative=(), help="Where rows are transactions: replace the stored sums, and do not add to them."
+            group=RUN,
+            help="For transactions on dates that have sales already: whether they add to those or replace them.",
         ),
-    ] = False,
+    ] = None,
     reading: Reading = None,
 ) -> None:
     """Add new or corrected sales, or with --future, --events and --disruptions those."""
-    _tell(opened(folder).add(files, replace, **(reading or ReadOptions()).given()))
+    _tell(opened(folder).add(files, overlap, **(reading or ReadOptions()).given()))
 
 
 @app.command

@@ -22,6 +22,7 @@ class Source:
     where: tuple[str, ...] = ()
     absent: str = ""  # what a missing row means, if that is known
     marked: tuple[str, ...] = ()  # the flags that are left empty where they are off
+    open_ended: bool = False  # whether every column of numbers was taken for a series, as a new one then is
 
 
 @dataclass(frozen=True, eq=False, repr=False)

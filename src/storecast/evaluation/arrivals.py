@@ -41,6 +41,7 @@ def arrival_alerts(panel: Panel, expected: Expected | None, inquiry: Inquiry) ->
     week = week_of(panel)
     new = expected.mean.shape[1] if expected else 1
     alerts = [*_unreported(panel, week, inquiry), *_repeats(panel, week, new, inquiry)]
+    alerts += _skipped(panel, week, expected, inquiry) if expected else ()
     for stop in range(new, 0, -week)[:MOST_WEEKS] if expected else ():
         assert expected
         if (start := max(stop - week, 0)) == 0 and stop < min(week, new):
@@ -70,6 +71,29 @@ def _unreported(panel: Panel, week: int, inquiry: Inquiry) -> Iterator[Alert]:
             float(len(culprit.rows)),
             f"no sales from {since} on, in {len(culprit.rows):,} series",
             f"The export is probably late or incomplete. If they were shut, {DECLARE}.",
+        )
+
+
+def _skipped(panel: Panel, week: int, expected: Expected, inquiry: Inquiry) -> Iterator[Alert]:
+    """A delivery that is missing between two others: a period, or three days in a row, that should have had sales."""
+    start, least = panel.periods - expected.mean.shape[1], max(3 * week // 7, 1)
+    if expected.mean.shape[1] <= least:
+        return
+    due = (expected.low > 0) & ~_declared(panel, start, panel.periods)
+    if panel.opening:
+        due &= panel.opening.values(start, panel.periods) != 0
+    lacking = due & np.isnan(panel.last_sold(due.shape[1]))
+    gaps = np.all(np.lib.stride_tricks.sliding_window_view(lacking, least, axis=1), axis=2).sum(axis=1) > 0
+    judged, missed = due.sum(axis=1) > 0, lacking.sum(axis=1)
+    # Where a series is a shop, one in many lacks a period by chance, and is no delivery.
+    for culprit in inquiry.culprits(judged, gaps, lambda total: total(missed) >= 3):
+        periods = start + np.flatnonzero(
+            2 * lacking[culprit.rows].sum(axis=0) >= lacking[culprit.rows].sum(axis=0).max()
+        )
+        span = " to ".join(dict.fromkeys(panel.calendar.date(int(period)) for period in periods[[0, -1]]))
+        cause = f"A delivery has probably been skipped. If they were shut, {DECLARE}."
+        yield Alert(
+            "unreported", culprit.subject, culprit.labels, float(len(culprit.rows)), f"no sales for {span}", cause
         )
 
 
@@ -119,6 +143,10 @@ def _jumps(panel: Panel, start: int, expected: Expected, inquiry: Inquiry) -> It
 
     def unheard_of(rows: Ints) -> bool:
         habit, ratio = Habit.of(panel, rows, start), sold[rows].sum() / mean[rows].sum()
+        # Sales that go on as before, and are many times off a forecast, show that its own history has been corrected.
+        level = habit.level * (stop - start) / week_of(panel)
+        if not 1 / RECORD < ratio < RECORD and level / 2 < sold[rows].sum() < 2 * level:
+            return False
         beyond = habit.steady and abs(np.log(max(ratio, 1e-9))) > MOVES * habit.move
         return bool(beyond or (ratio > RECORD and sold[rows].sum() > RECORD * habit.most > 0))
 

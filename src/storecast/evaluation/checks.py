@@ -31,18 +31,20 @@ class Checks:
 def check(
     panel: Panel,
     set_aside: Ints,
-    forecast: Floats,
-    closed: Mask,
+    forecasts: list[Floats],
     usual: Floats,
     expected: Expected | None,
     threshold: float | None,
     learn: bool = True,
 ) -> Checks:
-    """`usual` is each series' historical WAPE in earlier runs, NaN if it had none."""
-    wapes, usual = historical_wape(panel, set_aside, forecast, closed), usual.copy()
+    """`usual` is each series' historical WAPE in earlier runs, NaN if it had none.
+
+    `forecasts` may hold the same under other plans, since one that is odd only for its plans is sound.
+    """
+    wapes, usual = np.fmin.reduce([historical_wape(panel, set_aside, each) for each in forecasts]), usual.copy()
     if (fresh := np.isnan(usual) & ~np.isnan(wapes)).any():
         rows = np.flatnonzero(fresh)
-        usual[rows] = natural_wape(panel.take(rows), set_aside[rows], forecast.shape[1])
+        usual[rows] = natural_wape(panel.take(rows), set_aside[rows], forecasts[0].shape[1])
     judged, year = ~np.isnan(wapes + usual), min(panel.calendar.year_lag, 400)
     size = known_mean(np.abs(np.where(set_aside[:, -year:], np.nan, panel.sales[:, -year:])), 0)
     inquiry = Inquiry(panel.labels, size, np.zeros(len(panel), bool))

@@ -14,6 +14,7 @@ MOST_SERIES, FEWEST_WEEKS = 500, 26
 class Habit(NamedTuple):
     move: float  # in logs, from one week or longer period to the next: nine in ten are smaller
     most: float  # sold in one; infinite if it often sells nothing, since a rare order may have any size
+    level: float  # the median of the last few
 
     @classmethod
     def of(cls, panel: Panel, rows: Ints, stop: int) -> "Habit":
@@ -22,7 +23,7 @@ class Habit(NamedTuple):
         length = min(max(panel.calendar.year_lag + week, FEWEST_WEEKS * week), stop // week * week)
         sales = panel.sales[some, stop - length : stop]
         if length < 3 * week:
-            return cls(0.0, np.inf)
+            return cls(0.0, np.inf, np.nan)
         both = ~np.isnan(sales[:, week:] + sales[:, :-week])
         before, after = (
             np.where(both, each, 0).sum(axis=0).reshape(-1, week).sum(axis=1)
@@ -31,7 +32,11 @@ class Habit(NamedTuple):
         told = both.any(axis=0).reshape(-1, week).any(axis=1)
         moves = np.abs(np.log(divide(after, before, 1e-9).clip(1e-9)))[told]
         most = float(after.max()) * len(rows) / len(some) if (after[told] > 0).sum() > 0.8 * told.sum() else np.inf
-        return cls(float(np.quantile(moves, 0.9)) if len(moves) else 0.0, most)
+        return cls(
+            float(np.quantile(moves, 0.9)) if len(moves) else 0.0,
+            most,
+            float(np.median(after[-8:])) * len(rows) / len(some),
+        )
 
     @property
     def steady(self) -> bool:

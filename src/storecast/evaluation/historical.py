@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from storecast.core.arrays import Floats, Ints, Mask, divide, known_median
+from storecast.core.arrays import Floats, Ints, divide, known_median
 from storecast.core.panel import Panel
 from storecast.core.threads import map_blocks
 
@@ -12,11 +12,11 @@ THRESHOLD = 0.3
 MOST = 1.0  # for one series, so that those with next to no sales do not rule an average
 
 
-def historical_wape(panel: Panel, set_aside: Ints, forecast: Floats, closed: Mask) -> Floats:
-    """(series,), NaN for one with too little history. `closed` is that of the horizon."""
+def historical_wape(panel: Panel, set_aside: Ints, forecast: Floats) -> Floats:
+    """(series,), NaN for one with too little history. The forecast is NaN where closed."""
     if panel.periods < panel.calendar.year_lag + 2 * _overlap(panel):
         return np.full(len(panel), np.nan)
-    return _distances(panel, set_aside, panel.periods, np.where(closed, np.nan, forecast))
+    return _distances(panel, set_aside, panel.periods, forecast)
 
 
 def natural_wape(panel: Panel, set_aside: Ints, horizon: int) -> Floats:

@@ -14,7 +14,6 @@ from storecast.api.options import OverrideOptions
 from storecast.core.arrays import Ints
 from storecast.core.errors import InputError
 from storecast.core.labels import Labels
-from storecast.core.notes import Note
 from storecast.evaluation.blame import Alert
 from storecast.server.access import Caller
 from storecast.server.live import Live
@@ -25,8 +24,9 @@ from storecast.tables.options import ReadOptions
 from storecast.workspace import adding, overrides
 from storecast.workspace.intake import Intake, sales_intake
 from storecast.workspace.layout import look
+from storecast.workspace.overlaps import refuse_overlap
 from storecast.workspace.publishing import queue_run
-from storecast.workspace.uploads import Upload, merge_uploads
+from storecast.workspace.uploads import Upload, is_known, merge_uploads
 
 LOCK_SECONDS = 30
 Wanted = dict[str, list[str]]
@@ -64,7 +64,7 @@ class Desk:
         assert live.sales.layout
         if key or live.sales.layout.transactions:
             digest = sha256(body).hexdigest()
-        stamp = digest and sha256(f"{self.caller.id} {bool(key)} {key or digest}".encode()).hexdigest()
+        stamp = digest and self._stamp("key" if key else "rows", key or digest)
         earlier = await live.inbox.put(Upload(self.caller.name, to_json(rows), stamp, digest))
         if isinstance(earlier, int):
             live.metrics.rows.inc(len(rows))
@@ -76,58 +76,50 @@ class Desk:
             raise HTTPException(409, "This Idempotency-Key was used for other rows.")
         return isinstance(earlier, int)
 
-    def read_file(self, source: Any, flags: ReadOptions) -> tuple[Intake, list[Row], tuple[Note, ...]]:
-        """A file for a workspace that has sales. Its rows are left in the intake if they are too many for an upload."""
+    def read_file(self, source: Any, flags: ReadOptions, further: bool) -> tuple[Intake, list[Row]]:
+        """A file for a workspace that has sales. There are no rows if it is too much for an upload.
+
+        `further` says that any transactions are new, even if their days have some already.
+        """
         sales = self.live.sales
         grid, layout, known = sales.current(), sales.layout, sales.form
-        assert grid
-        assert layout
-        assert known
+        assert grid and layout and known  # noqa: PT018
         form, directory = known
-        reading = ReadOptions(
-            **{
-                k: v
-                for k, v in self.live.store.settings()[1].given().items()
-                if k not in ("influencers", "observed", "attributes")
-            }
-        )
-        intake, own, read = sales_intake(source, layout, reading, flags, form.latest)
+        intake, own, read = sales_intake(source, layout, self.live.store.settings()[1], flags, form.span)
         assert intake.rows is not None
-        if read.columns != layout.columns or len(intake) > MOST_ROWS or intake.first < grid.reported.calendar.date(0):
+        if read.columns != layout.columns or len(intake) > MOST_ROWS or intake.first < form.span[0]:
             if not self.caller.may("plan", whole=True):
-                raise InputError(
-                    f"an upload has at most {MOST_ROWS:,} rows, and none from before {grid.reported.calendar.date(0)}.",
-                    "Split it, or ask a planner.",
-                )
-            return intake, [], intake.notes
+                limits = f"at most {MOST_ROWS:,} rows, no new column, and no date before {form.span[0]}"
+                raise InputError(f"an upload has {limits}.", "Split it, or ask a planner of the whole chain.")
+            return intake, []
         rows = rows_from(intake.rows, layout, self.caller.name)
         directory.admit(rows, self.caller, grid.reported.periods)
-        return (
-            intake,
-            rows,
-            (*intake.notes, *(adding.overlap(grid.reported, own.reported, intake.name) if layout.transactions else ())),
-        )
+        if layout.transactions and not further and not is_known(self.live.store, self._stamp("key", intake.digest)):
+            refuse_overlap(grid, own.reported, intake)
+        return intake, rows
 
-    async def upload_file(self, source: Any, flags: ReadOptions, key: str | None) -> tuple[int, bool]:
+    async def upload_file(
+        self, source: Any, flags: ReadOptions, key: str | None, further: bool = False
+    ) -> tuple[int, bool]:
         """The count of its rows, and whether they are new. A first or a large file is a batch, and starts a run."""
         if self.live.sales.form:
-            try:
-                intake, rows, _ = await run_in_threadpool(self.read_file, source, flags)
-            except adding.Repeated as error:
-                raise HTTPException(409, f"{error.problem} Send only what is new.") from None
+            intake, rows = await run_in_threadpool(self.read_file, source, flags, further or bool(key))
             if rows:
                 digest, transactions = intake.digest, self.live.sales.layout and self.live.sales.layout.transactions
                 return len(rows), await self.upload(rows, key or (digest if transactions else None), digest.encode())
         self.caller.need("plan", whole=True)
-        added = await run_in_threadpool(self.add, source, flags)
+        added = await run_in_threadpool(self.add, source, flags, "add" if key else None)
         return added.rows, bool(added.batches)
 
-    def add(self, sales: Any, flags: ReadOptions, replacing: bool = False, run: bool = True) -> adding.Added:
+    def _stamp(self, kind: str, text: str) -> str:
+        return sha256(f"{self.caller.id} {kind} {text}".encode()).hexdigest()
+
+    def add(self, sales: Any, flags: ReadOptions, overlap: adding.Overlapping = None, run: bool = True) -> adding.Added:
         store = self.live.store
         with store.writing(LOCK_SECONDS):
             merge_uploads(store)
             added = adding.keep(
-                store, adding.receive(store, sales, store.settings()[1], flags, replacing), self.caller.name
+                store, adding.receive(store, sales, store.settings()[1], flags, overlap), self.caller.name
             )
         if run and added.batches and self.caller.may("plan", whole=True):
             queue_run(store, self.caller.name)
@@ -141,7 +133,8 @@ class Desk:
         labels = grid.reported.labels
         if not len(self.caller.rows(labels, wanted := self.wanted(labels, pairs))):
             raise InputError("no series has those labels.")
-        frame = pl.DataFrame({"name": [name or None], "start": [start], "end": [end or start]})
+        dates = OverrideOptions(start=start, end=end or start)  # which takes only ISO dates
+        frame = pl.DataFrame({"name": [name or kind], "start": [dates.start], "end": [dates.end]})
         for label, values in self.caller.narrowed(wanted).items():
             frame = frame.drop(label, strict=False).join(pl.DataFrame({label: sorted({*values})}), how="cross")
         return self.add(None, ReadOptions().model_copy(update={kind: frame}), run=False)

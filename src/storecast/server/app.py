@@ -25,6 +25,7 @@ from storecast.server.pages.frame import error_page
 from storecast.server.posted import BadRows
 from storecast.server.watch import Watch, log
 from storecast.workspace.database import Busy
+from storecast.workspace.overlaps import Overlap
 from storecast.workspace.store import Store
 
 MOST_BYTES, MOST_FORM_BYTES = 200_000_000, 1_000_000
@@ -103,6 +104,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         body = {"error": "; ".join(faults).encode(errors="replace").decode()}
     elif isinstance(error, BadRows):
         body["rows"] = error.named
+    elif isinstance(error, Overlap):
+        status, body = 409, {"error": f"{error.problem} If they are further sales, send an Idempotency-Key."}
     elif isinstance(error, Busy):
         status, headers = 409, {"Retry-After": "10"}
     elif isinstance(error, OSError):

@@ -8,7 +8,6 @@ from threading import Event, Lock, Thread
 
 import numpy as np
 
-from storecast.core.calendar import written
 from storecast.core.errors import InputError
 from storecast.core.panel import Panel
 from storecast.core.threads import limit_threads
@@ -69,17 +68,19 @@ class Live:
         # The grid has every upload already, so a batch of those is no news to it.
         published = run and (run.id, run.issued_at)
         uploaded = {batch.id for batch in self.sales.batches if batch.uploaded}
-        ledger = published, [batch.id for batch in batches if not batch.uploaded]
+        ledger = published, status.latest and status.latest.id, [batch.id for batch in batches if not batch.uploaded]
         if ledger != self._ledger or not uploaded <= {batch.id for batch in batches}:
             if not wait:
                 return
             self.sales.load(run and run.batch)
             same = view and (view.issue.run.id, view.issue.run.issued_at) == published
-            undone = view and view.fits and not uploaded <= {batch.id for batch in batches}
+            undone = (
+                view and view.fits and (status.latest.id != run.id or not uploaded <= {batch.id for batch in batches})
+            )
             view = view if same and not undone else run and view_of(store, run, store.known_layout(), self._history)
         else:
             self.sales.batches = batches
-        overrides = tuple(standing(store, written(view.dates[0]))) if view else ()
+        overrides = tuple(standing(store, view.issue.shape.calendar)) if view else ()
         with self._swapping:
             if view and self.view and view.issue is self.view.issue:
                 view = self.view  # which may have been refreshed meanwhile

@@ -16,7 +16,7 @@ from storecast.core.limits import MOST_CATEGORIES
 from storecast.tables.layouts import SERIES
 from storecast.tables.spacing import positions_on
 from storecast.tables.table import plain_name
-from storecast.workspace.intake import EARLIEST_ZONE, misdated
+from storecast.workspace.conforming import EARLIEST_ZONE, astray, off_the_calendar
 from storecast.workspace.layout import Layout
 from storecast.workspace.ledger import present_period
 from storecast.workspace.rows import PLAN, TOTAL, TRANSACTIONS
@@ -54,7 +54,8 @@ class Form:
     def __init__(
         self, layout: Layout, first: int, latest: str, time_zone: str | None, categories: dict[str, set[str]]
     ) -> None:
-        self.layout, self.first, self.latest, self.time_zone = layout, first, latest, time_zone
+        self.layout, self.first, self.time_zone = layout, first, time_zone
+        self.span = layout.calendar.date(first), latest
         self.present, self.categories = present_period(layout.calendar, time_zone or EARLIEST_ZONE), categories
         self.keys = [layout.columns[key] for key in layout.keys]
         self.targets = (
@@ -172,10 +173,11 @@ class Form:
             period = int(positions_on(calendar, moments)[0])
             if not self.first <= period <= self.present + PLAN_YEARS * calendar.periods_a_year:
                 raise ValueError(f"lies before the workspace's first date, {calendar.date(self.first)}, or years ahead")
-            if problem := misdated(moments, np.ones(1, np.int64), self.layout, None)[1]:
+            wrong, problem = off_the_calendar(moments, np.ones(1, np.int64), self.layout)
+            if len(wrong):
                 raise ValueError(problem)
             future = "is in the future, and cannot have sales" * (period > self.present)
-            return calendar.date(period), future or misdated(moments, np.ones(1, np.int64), self.layout, self.latest)[1]
+            return calendar.date(period), future or astray(moments, calendar, *self.span)[1]
 
         @lru_cache(2**12)
         def dated(text: Any) -> Moment:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from datetime import datetime
-from typing import IO
+from threading import Thread
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -27,40 +27,34 @@ class Runner:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.child: tuple[subprocess.Popen[bytes], IO[bytes], int] | None = None
+        self.supervisor: Thread | None = None
 
     def tick(self, merge: bool) -> None:
-        if self.child and self.child[0].poll() is None:
+        if self.supervisor and self.supervisor.is_alive():
             return
-        self._reap()
         self._follow_the_schedule()
         if merge or self.store.latest("queued", "running"):
             with suppress(Busy), self.store.writing(0):  # which also puts a run that died back in the queue
                 if queued := self.store.latest("queued"):
-                    self._start(queued.id)
+                    self.supervisor = Thread(target=self._run, args=[queued.id], daemon=True)
+                    self.supervisor.start()
                 elif merge:
                     merge_uploads(self.store)
                     tidy(self.store)
 
-    def _start(self, number: int) -> None:
-        errors = tempfile.TemporaryFile()  # noqa: SIM115
+    def _run(self, number: int) -> None:
         command = [sys.executable, "-P", "-m", "storecast", "workspace", "run", str(self.store.folder.resolve())]
-        child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
-        )
-        if hasattr(os, "setpriority"):
-            os.setpriority(os.PRIO_PROCESS, child.pid, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
-        self.child = child, errors, number
-
-    def _reap(self) -> None:
-        """A process that gave up before it began its run, as for a mistake in the settings, would do so again."""
-        if not self.child:
-            return
-        (child, errors, number), runs, self.child = self.child, schema.runs, None
-        with errors:
+        with tempfile.TemporaryFile() as errors:  # a pipe would break if the server ended first
+            quiet = subprocess.DEVNULL
+            with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=errors, start_new_session=True) as child:
+                if hasattr(os, "setpriority"):
+                    os.setpriority(os.PRIO_PROCESS, child.pid, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
             errors.seek(0)
             problem = " ".join(errors.read().decode(errors="replace").rpartition("error: ")[2].split())[-500:]
-        if child.returncode > 0:
+        if (
+            child.returncode > 0
+        ):  # one that gave up before it began, as for a mistake in the settings, would do so again
+            runs = schema.runs
             failed = runs.update().where(runs.c.id == number, runs.c.state == "queued")
             with self.store.database.transaction() as connection:
                 if connection.execute(failed.values(state="failed", doing=problem, finished_at=now())).rowcount:
@@ -68,7 +62,10 @@ class Runner:
 
     def _follow_the_schedule(self) -> None:
         """Times that were missed while the service was down make one run."""
-        options, reading = self.store.settings()
+        try:
+            options, reading = self.store.settings()
+        except InputError:  # which a run that is asked for will report
+            return
         if not options.schedule or not self.store.layout():
             return
         zone = ZoneInfo(reading.time_zone) if reading.time_zone else None

@@ -53,6 +53,10 @@ def paths_in(*sources: Any) -> list[Path]:
     return [each for source in sources for each in _expanded(source) if isinstance(each, Path)]
 
 
+def stem_of(name: str) -> str:
+    return name.split(".")[0]
+
+
 def name_of(source: Any) -> str:
     return ", ".join(each.name if isinstance(each, Path | Content) else "the data frame" for each in _expanded(source))
 
@@ -203,7 +207,7 @@ def _stacked(tables: list[Table]) -> Table:
                 )
                 for column in table.frame
             ),
-            *(() if FILE in types else [pl.lit(table.name.split(".")[0]).alias(FILE)]),
+            *(() if FILE in types else [pl.lit(stem_of(table.name)).alias(FILE)]),
         )
         for table in tables
     ]

@@ -18,9 +18,10 @@ from storecast.tables.words import PARTS, SALES, TOTAL, says
 SERIES, DATE, VALUE = "series", "date", "sales"
 
 
-def date_columns(table: Table) -> list[str]:
+def date_columns(table: Table, fewest: int = 2) -> list[str]:
     """The columns that are named for a period each, if that is the table's layout."""
     names = [table.names[i] for i in period_columns(table.names)]
+    names = names or [name for name in table.names if fewest == 1 and looks_like_date(name)][:1]
     if (
         names
         and names[0].isdecimal()
@@ -28,7 +29,9 @@ def date_columns(table: Table) -> list[str]:
     ):
         return []  # numbered stores, not years
     return (
-        names if len(names) >= 2 and is_numeric(table, names[0]) and is_numeric(table, names[len(names) // 2]) else []
+        names
+        if len(names) >= fewest and is_numeric(table, names[0]) and is_numeric(table, names[len(names) // 2])
+        else []
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
+import polars as pl
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
@@ -12,7 +13,7 @@ from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel, Source
 from storecast.tables.dates import FORMATS, DateColumn, read_dates
 from storecast.tables.delimited import BEYOND
-from storecast.tables.files import FILE, load
+from storecast.tables.files import FILE, load, stem_of
 from storecast.tables.keys import find_keys
 from storecast.tables.layouts import DATE, SERIES, VALUE, date_columns, from_date_columns, from_series_columns
 from storecast.tables.log import Log
@@ -40,10 +41,12 @@ class SalesRows:
 def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     table = load(source, log, has_dates)
     if like:
+        if FILE in (key.name for key in like.labels.keys) and not table.find(FILE):
+            table = replace(table, frame=table.frame.with_columns(pl.lit(stem_of(table.name)).alias(FILE)))
         log.options = _options_like(like, table).model_copy(update=log.options.given())
     options = log.options
     table = fill_down(table, log)
-    if wide := [] if options.date and table.find(options.date[0]) else date_columns(table):
+    if wide := [] if options.date and table.find(options.date[0]) else date_columns(table, 1 if like else 2):
         table = from_date_columns(table, wide, log)
     if options.where:
         table = keep_where(table, options.where)
@@ -97,7 +100,14 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
         "",
     )
     return SalesRows(
-        table, dates, values, labels, series, Source(date, targets, order, options.where or ()), till, parts
+        table,
+        dates,
+        values,
+        labels,
+        series,
+        Source(date, targets, order, options.where or (), open_ended=len(targets) > 1 and "target" in log.guesses),
+        till,
+        parts,
     )
 
 
@@ -149,6 +159,12 @@ def _options_like(panel: Panel, table: Table) -> ReadOptions:
         return tuple(name for name in names if name and table.find(name))
 
     date, target = panel.source.date, panel.source.target
+    if panel.source.open_ended and held(target) and held(date) == date:
+        others = (*panel.labels.columns, *panel.influencers, panel.opening, panel.sold_out)
+        taken = {table.find(name) for name in (*date, *(each.name for each in others if each))}
+        with suppress(InputError):
+            found = find_targets(table, {name for name in taken if name} | {BEYOND, FILE}, len(table))
+            target = (*target, *(name for name in found if name not in map(table.find, target)))
     return ReadOptions.model_construct(  # which leaves a name with a comma in it whole
         date=date if held(date) == date else None,
         target=held(target) or None,

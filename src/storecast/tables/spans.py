@@ -123,6 +123,8 @@ def read_spans(panel: Panel, source: Any, options: ReadOptions) -> Spans:
     ).name
     filled = table.frame.select(pl.sum_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")).to_series()
     table = table.without((filled < min(2, len(table.names))).to_numpy())  # empty rows and footnotes
+    if not len(table):
+        raise NoRows(table.name)
     # Both columns are read as one, so that either can settle whether the day or the month comes first.
     starts, ends = (table.column(n).cast(pl.String).str.strip_chars().replace("", None) for n in (start, end or start))
     texts = pl.concat([starts, ends.fill_null(starts)])

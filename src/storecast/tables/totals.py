@@ -38,6 +38,7 @@ def without_totals(panel: Panel, log: Log) -> Panel:
 
 def _adds_up(panel: Panel, total: Mask, parts: Mask) -> bool:
     whole, summed = np.nansum(panel.sales[total], axis=0), np.nansum(panel.sales[parts], axis=0)
-    # A footer that has been given the last date holds the sum of all dates.
-    error = abs(whole.sum() - summed.sum()) if np.count_nonzero(whole) == 1 else np.abs(whole - summed).sum()
-    return bool(parts.sum() > 1 and error <= TOLERANCE * np.abs(whole).sum())
+    error = np.abs(whole - summed)[whole != 0].sum()  # a total may have come with only some of the files
+    if np.count_nonzero(whole) == 1:  # a footer that has been given the last date holds the sum of all dates
+        error = min(error, abs(whole.sum() - summed.sum()))
+    return bool(parts.sum() > 1 and whole.any() and error <= TOLERANCE * np.abs(whole).sum())

@@ -60,7 +60,7 @@ def issued_values(store: Store, run: Any, layout: Layout) -> tuple[Labels, Float
 def export(store: Store, run: Any, issued_at: datetime | None) -> Export:
     layout, shape = store.known_layout(), Shape(**run.shape)
     (labels, model), dates = issued_values(store, run, layout), shape.calendar.dates(0, shape.horizon)
-    values = overridden(model, standing(store, written(dates[0])), labels, dates)
+    values = overridden(model, standing(store, shape.calendar), labels, dates)
     if shape.totals or shape.per:
         nothing = np.broadcast_to(np.nan, (len(labels), shape.periods))
         past = Panel(shape.calendar.starting_at(-shape.periods), labels, nothing, np.isnan(nothing[:, :1]))

@@ -21,6 +21,7 @@ from storecast.workspace.store import Store
 class Lineage(BaseModel, frozen=True):
     configured: dict[str, Any]  # the model of storecast.toml
     settings: list[str]  # in use, which are others once a challenger has been promoted
+    data: dict[str, Any]  # the other settings that shape a fit
     periods: int  # of the history at the last fit from nothing
     batches: list[int]  # the events and disruptions that it knew of
     removed: int  # how many batches had been taken back
@@ -57,7 +58,8 @@ def fitted_for(
     notes: tuple[Note, ...] = ()
     if base and (before := Lineage(**base.fit)) and (shape := Shape(**base.shape)):
         same = all(
-            getattr(before, name) == getattr(lineage, name) for name in ("configured", "settings", "batches", "removed")
+            getattr(before, name) == getattr(lineage, name)
+            for name in ("configured", "settings", "data", "batches", "removed")
         )
         due = before.periods + max(panel.calendar.year_lag // 4, 2)
         if same and shape.start_in(panel.calendar) == shape.periods <= panel.periods < due:

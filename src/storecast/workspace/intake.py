@@ -1,36 +1,31 @@
 """Reading a file for a workspace: as its first one was, and into the rows that are stored."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from storecast.core.arrays import Dates, Ints
-from storecast.core.calendar import Calendar, written
+from storecast.core.calendar import written
 from storecast.core.errors import InputError, NoRows
 from storecast.core.influencers import Influencer
-from storecast.core.labels import Label, Labels
-from storecast.core.notes import Note, counted
+from storecast.core.labels import Labels
+from storecast.core.notes import Note
 from storecast.core.panel import Panel
-from storecast.tables.files import FILE
 from storecast.tables.grid import Grid, grid_of
 from storecast.tables.log import Log
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 from storecast.tables.reading import calendar_of
-from storecast.tables.sales import SalesRows, read_rows
+from storecast.tables.sales import read_rows
 from storecast.tables.settling import settled
-from storecast.tables.spacing import MOSTLY, positions_on
 from storecast.tables.spans import Listed, Spans, read_spans, with_events
-from storecast.workspace.layout import Layout, look
-from storecast.workspace.ledger import present_period
+from storecast.workspace.conforming import on_the_calendar, refuse_the_future, with_known_labels
+from storecast.workspace.layout import Layout
 from storecast.workspace.rows import PLAN, TOTAL, TRANSACTIONS, check_size, rows_of
 
 SPELLING = ("date", "target", "where", "sheet", "date_format", "time_zone", "decimal", "encoding")
-FAR_DAYS, FAR_PERIODS = 120, 3  # after the last sales, from which a date is taken for mistyped
-EARLIEST_ZONE = "Etc/GMT-14"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +37,8 @@ class Intake:
     last: str
     rows: pl.DataFrame | None = None
     spans: list[Listed] | None = None
-    notes: tuple[Note, ...] = field(default=())
+    notes: tuple[Note, ...] = ()
+    begins: np.datetime64 | None = None  # the moment of its first row
 
     def __len__(self) -> int:
         return len(self.spans or ()) if self.rows is None else len(self.rows)
@@ -53,21 +49,20 @@ def sales_intake(
     layout: Layout | None,
     reading: ReadOptions,
     flags: ReadOptions,
-    latest: str | None = None,
+    span: tuple[str, str] | None = None,
     replacing: bool = False,
     cutoff: str | None = None,
 ) -> tuple[Intake, Grid, Layout]:
-    """`reading` is the workspace's, `flags` are for this file alone, and `latest` is the date of its last sales."""
+    """`reading` is the workspace's, `flags` are for this file alone, and `span` is that of the stored sales."""
     if layout:
         spelling = {name: value for name, value in reading.given().items() if name in SPELLING[2:]} | flags.given()
         log, like = Log(ReadOptions(rows=_row_kind(layout), **spelling)), layout.like(reading)
-        rows = _respelt(read_rows(source, log, like), layout, log)
-        calendar = _calendar(rows, layout, latest)
+        rows, calendar = on_the_calendar(with_known_labels(read_rows(source, log, like), layout, log), layout, span)
     else:
         log, like = Log(ReadOptions(**reading.given() | flags.given())), None
         rows = read_rows(source, log, None)
         calendar = calendar_of(rows, log, None)
-    _refuse_the_future(rows, calendar, reading.time_zone)
+    refuse_the_future(rows, calendar, reading.time_zone)
     grid, cells = grid_of(rows, calendar, log, like)
     if cutoff:
         grid.reported.sales[:, grid.reported.periods_until(np.datetime64(cutoff)) :] = np.nan
@@ -75,7 +70,8 @@ def sales_intake(
     if not layout:
         settled(replace(grid, reported=replace(grid.reported, sales=grid.reported.sales.copy())), rows.table.name, log)
         log.guess("step", calendar.step)
-        layout = Layout.of(grid, log.guesses.get("absent", ""))
+        exact = np.isin(rows.dates.moments.astype("M8[D]"), calendar.dates(0, grid.reported.periods))
+        layout = Layout.of(grid, log.guesses.get("absent", ""), calendar.facts.unit == "M" and not exact.all())
         log.guess("rows", _row_kind(layout))
     panel = _renamed(grid.reported, layout)
     if not len(sold := np.flatnonzero(~np.isnan(np.fmax.reduce(panel.sales, axis=0)))):
@@ -88,7 +84,9 @@ def sales_intake(
     first, last = (calendar.date(int(period)) for period in sold[[0, -1]])
     digest = _digest(panel, kind, grid.lines, grid.last_hours)
     return (
-        Intake("sales", rows.table.name, digest, first, last, stored, notes=log.told()),
+        Intake(
+            "sales", rows.table.name, digest, first, last, stored, notes=log.told(), begins=rows.dates.moments.min()
+        ),
         replace(grid, reported=panel),
         layout,
     )
@@ -112,7 +110,8 @@ def plans_intake(source: Any, name: str, known: Panel, layout: Layout, reading: 
         cells |= ~np.isnan(each.window(0, length))[each.rows]
     if not len(periods := np.flatnonzero(cells.any(axis=0))):
         last = known.calendar.date(known.periods - 1)
-        raise InputError(f"{name} plans nothing after {last}, where the sales end.", "Past values come with the sales.")
+        note = Note("plan_past", f"{name} plans nothing after {last}, where the sales end")
+        return Intake("plans", name, "", "", "", notes=(note,)), layout
     layout = layout.extended(panel)
     first, last = (known.calendar.date(int(period)) for period in periods[[0, -1]])
     digest = _digest(replace(panel, sales=np.zeros((1, 1))), PLAN)
@@ -141,38 +140,6 @@ def _row_kind(layout: Layout) -> Any:
     return "transactions" if layout.transactions else "totals"
 
 
-def respelt(label: Label, known: tuple[str, ...]) -> dict[str, str]:
-    """The known value that each new one stands for: in another case, or without the zeros that a spreadsheet drops."""
-
-    if not (new := {*label.values} - {*known}):
-        return {}
-    meant: dict[str, list[str]] = {}
-    for value in {*known} - {*label.values}:
-        meant.setdefault(look(value), []).append(value)
-    # Of two new values with one look, only the first can be the known one.
-    return {value: meant.pop(look(value))[0] for value in sorted(new) if len(meant.get(look(value), ())) == 1}
-
-
-def _respelt(rows: SalesRows, layout: Layout, log: Log) -> SalesRows:
-    if [layout.named(key.name) for key in rows.labels.keys] != list(layout.keys):
-        wanted = ", ".join(name for name in layout.keys if name != FILE) or "none"
-        raise InputError(
-            f"{rows.table.name} does not have the workspace's keys, which are {wanted}.", "Export it as before."
-        )
-    keys = []
-    for key, (name, known) in zip(rows.labels.keys, layout.keys.items(), strict=True):
-        if changes := respelt(key, known):
-            log.note(
-                "respelt",
-                f"some values of {name} are taken for known ones",
-                [f"{a} for {b}" for a, b in changes.items()],
-            )
-        keys.append(Label.of(name, [changes.get(value, value) for value in key.texts()]) if changes else key)
-        if new := sorted({*keys[-1].values} - {*known}):
-            log.note("new_key", f"{name} has {counted(len(new), 'new value')}", new)
-    return replace(rows, labels=replace(rows.labels, keys=tuple(keys)))
-
-
 def _renamed(panel: Panel, layout: Layout) -> Panel:
     """With its columns named as in the workspace, where a column of countries is one of the attributes."""
 
@@ -189,56 +156,6 @@ def _renamed(panel: Panel, layout: Layout) -> Panel:
         country=country,
         source=replace(panel.source, marked=tuple(map(layout.named, panel.source.marked))),
     )
-
-
-def misdated(moments: Dates, weights: Ints, layout: Layout, latest: str | None) -> tuple[Ints, str]:
-    """Those of these distinct moments that do not fit the workspace's calendar, and what is wrong with them."""
-    calendar, days = layout.calendar, moments.astype("M8[D]")
-    positions = positions_on(calendar, moments)
-    check_size(1, int(max(positions.max(), 0) - min(positions.min(), 0)))
-    if calendar.step not in ("hour", "day"):
-        first = int(positions.min())
-        apart = np.abs(days - calendar.dates(first, int(positions.max()) + 1)[positions - first]).astype(np.int64)
-        off = apart > (3 if calendar.step != "week" or weights[apart == 0].sum() >= MOSTLY * weights.sum() else 0)
-        if off.any():
-            return np.flatnonzero(
-                off
-            ), f"is not one of the workspace's {calendar.step}s, which are dated like {calendar.date(0)}"
-    if latest:
-        later = np.unique(np.append(days[days > np.datetime64(latest, "D")], np.datetime64(latest, "D")))
-        gaps = np.diff(later).astype(np.int64) > max(FAR_DAYS, FAR_PERIODS * calendar.facts.days)
-        # A shop that was shut for months comes back with more than a few dates.
-        if gaps.any() and len(later) - gaps.argmax() <= 4 and (gaps.argmax() or later[1] - later[0] > 330):
-            return np.flatnonzero(
-                days > later[gaps.argmax()]
-            ), f"lies far beyond the other sales, which end on {later[gaps.argmax()]}"
-    return np.zeros(0, np.int64), ""
-
-
-def _calendar(rows: SalesRows, layout: Layout, latest: str | None) -> Calendar:
-    moments = rows.dates.moments
-    sold = np.bincount(rows.dates.codes, ~np.isnan(rows.values), len(moments)).astype(np.int64)
-    for some, last in ((np.arange(len(moments)), None), (np.flatnonzero(sold), latest)):
-        wrong, problem = misdated(moments[some], sold[some] + 1, layout, last) if len(some) else (some, "")
-        if len(wrong):
-            raise InputError(
-                f"{_placed(rows, some[wrong])} {problem}.", "Correct the date, or export the sales as before."
-            )
-    return layout.calendar.starting_at(int(positions_on(layout.calendar, moments).min()))
-
-
-def _refuse_the_future(rows: SalesRows, calendar: Calendar, time_zone: str | None) -> None:
-    ahead = positions_on(calendar, rows.dates.moments) > present_period(calendar, time_zone or EARLIEST_ZONE)
-    if ahead.any() and (sold := ahead[rows.dates.codes] & ~np.isnan(rows.values)).any():
-        raise InputError(
-            f"{_placed(rows, rows.dates.codes[[sold.argmax()]], int(sold.argmax()))} is in the future, yet has sales.",
-            "Correct the date, or leave the sales empty if the row is a plan.",
-        )
-
-
-def _placed(rows: SalesRows, codes: Ints, row: int | None = None) -> str:
-    row = int(np.isin(rows.dates.codes, codes).argmax()) if row is None else row
-    return f"{rows.table.place(row)}: the date {rows.dates.texts[int(rows.dates.codes[row])]}"
 
 
 def _digest(panel: Panel, *more: Any) -> str:

@@ -28,7 +28,8 @@ class Layout(BaseModel, frozen=True):
     transactions: bool
     keys: dict[str, tuple[str, ...]]  # each with the values that it has had
     parts: tuple[str, ...]
-    attributes: tuple[str, ...] = ()
+    loosely_dated: bool  # whether its months are dated by working days
+    attributes: dict[str, tuple[str, ...]] = {}  # likewise with their values
     influencers: dict[str, bool] = {}  # and whether each is a category
     observed: tuple[str, ...] = ()
     open: str = ""
@@ -37,26 +38,38 @@ class Layout(BaseModel, frozen=True):
     columns: dict[str, str] = {}  # from the user's name to one that every reader of Delta tables takes
 
     @classmethod
-    def of(cls, grid: Grid, absent: str) -> "Layout":
+    def of(cls, grid: Grid, absent: str, loosely_dated: bool) -> "Layout":
         panel, keys = grid.reported, {key.name: key.values for key in grid.reported.labels.keys}
         source, transactions = replace(panel.source, absent=absent), grid.lines is not None
-        return cls(calendar=panel.calendar, source=source, transactions=transactions, keys=keys, parts=grid.parts)
+        return cls(
+            calendar=panel.calendar,
+            source=source,
+            transactions=transactions,
+            keys=keys,
+            parts=grid.parts,
+            loosely_dated=loosely_dated,
+        )
 
     def named(self, name: str) -> str:
         """As the first file to have this column spelt it."""
         known = (*self.keys, *self.columns, self.open, self.stockout)
         return name if name in known else next((each for each in known if plain_name(each) == plain_name(name)), name)
 
+    def values(self, label: str) -> tuple[str, ...]:
+        return self.keys.get(label) or self.attributes.get(label, ())
+
     def meant(self, key: str, value: str) -> str:
         """The one known value that this looks like, or else itself."""
-        known = self.keys.get(key, ())
+        known = self.values(key)
         alike = [] if value in known else [each for each in known if look(each) == look(value)]
         return alike[0] if len(alike) == 1 else value
 
     def extended(self, panel: Panel) -> "Layout":
         """With any columns and values that these sales are the first to have."""
-        keys = {key.name: tuple(sorted({*self.keys[key.name], *key.values})) for key in panel.labels.keys}
-        attributes = tuple(dict.fromkeys([*self.attributes, *(each.name for each in panel.labels.attributes)]))
+        keys, attributes = (
+            known | {label.name: tuple(sorted({*known.get(label.name, ()), *label.values})) for label in labels}
+            for known, labels in ((self.keys, panel.labels.keys), (self.attributes, panel.labels.attributes))
+        )
         influencers = {each.name: each.kind == "category" for each in panel.influencers}
         new = [each for each in panel.influencers if each.name not in self.influencers]
         columns = dict(self.columns)
@@ -67,12 +80,15 @@ class Layout(BaseModel, frozen=True):
                     stored += "_" if not re.fullmatch(r"p[\d_]+", stored.lower()) else "x"
                 else:
                     columns[name] = stored
+        targets = tuple(dict.fromkeys(self.source.target + panel.source.target * self.source.open_ended))
         changes = {
             "keys": keys,
             "attributes": attributes,
             "influencers": self.influencers | influencers,
             "observed": (*self.observed, *(each.name for each in new if each.observed)),
-            "source": replace(self.source, marked=tuple(dict.fromkeys(self.source.marked + panel.source.marked))),
+            "source": replace(
+                self.source, marked=tuple(dict.fromkeys(self.source.marked + panel.source.marked)), target=targets
+            ),
             "open": self.open or (panel.opening.name if panel.opening else ""),
             "stockout": self.stockout or (panel.sold_out.name if panel.sold_out else ""),
             "country": self.country or panel.countries.name,
@@ -100,7 +116,9 @@ class Layout(BaseModel, frozen=True):
         keys = tuple(Label(name, values, codes) for name, values in self.keys.items())
         return Panel(
             self.calendar,
-            Labels(1, keys, tuple(Label(name, (), codes) for name in names(self.attributes, reading.attributes))),
+            Labels(
+                1, keys, tuple(Label(name, (), codes) for name in names(tuple(self.attributes), reading.attributes))
+            ),
             np.zeros((1, 1)),
             np.zeros((1, 1), bool),
             tuple(map(column, names(tuple(self.influencers), (*(reading.influencers or ()), *observed)))),

@@ -43,7 +43,7 @@ def _row(calendar: Calendar, given: OverrideOptions) -> dict[str, Any]:
     if last < first or last < 0 or last >= MOST_HORIZON:
         problem = "end before they start" if last < first else "are past" if last < 0 else "are too far ahead"
         raise InputError(f"the override's dates {problem}.", f"The published forecast starts on {calendar.date(0)}.")
-    dates = {"first": calendar.date(max(first, 0)), "last": calendar.date(last)}
+    dates = {"first": calendar.date(max(first, 0)), "last": calendar.date(last), "step": calendar.step}
     return dates | {"value": given.value, "scale": given.scale, "reason": given.reason}
 
 
@@ -57,18 +57,18 @@ def withdraw(store: Store, number: int, by: str) -> str:
     return change
 
 
-def standing(store: Store, since: str = "") -> list[Any]:
-    """Those that have not been withdrawn and reach this date, oldest first."""
+def standing(store: Store, calendar: Calendar | None = None) -> list[Any]:
+    """Those that have not been withdrawn, oldest first: all, or those for the periods of this calendar."""
     table = schema.overrides
-    return store.database.all(
-        table.select().where(table.c.withdrawn_at.is_(None), table.c.last >= since).order_by(table.c.id)
-    )
+    within = (table.c.last >= calendar.date(0), table.c.step == calendar.step) if calendar else ()
+    return store.database.all(table.select().where(table.c.withdrawn_at.is_(None), *within).order_by(table.c.id))
 
 
 def described(override: Any) -> str:
     change = f"scaled by {override.scale:g}" if override.value is None else f"set to {figure(override.value)}"
     span = f"on {override.first}" if override.first == override.last else f"from {override.first} to {override.last}"
-    return f"{subject(override.labels)} {change} {span}"
+    each = f" each {override.step}" * (override.value is not None and override.first != override.last)
+    return f"{subject(override.labels)} {change}{each} {span}"
 
 
 def subject(labels: Mapping[str, list[str]]) -> str:
@@ -106,6 +106,8 @@ def overridden(values: Floats, overrides: list[Any], labels: Labels, dates: Date
             usual = np.nansum(np.abs(values[rows, :, 0]), axis=1, keepdims=True) + 1e-300
             weights = np.where(np.nansum(np.abs(mean), axis=0) > 0, np.abs(mean), usual + 0 * mean)
             wanted = override.value * divide(weights, np.nansum(weights, axis=0))
+            if (open_ := np.nansum(np.abs(mean), axis=0) > 0).any() and override.first != override.last:
+                wanted *= open_  # a range of dates opens none that is closed
         changed[cells] = moved(changed[cells], wanted)
     return changed
 

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from storecast.core.errors import InputError
 from storecast.workspace import schema
 from storecast.workspace.database import now, record, set_fact
-from storecast.workspace.store import FINISHED, Store
+from storecast.workspace.store import Store
 
 
 def publish(connection: Connection, run: int) -> None:
@@ -23,9 +23,9 @@ def release(store: Store, number: int | None, by: str) -> str:
 
 def restore(store: Store, number: int, by: str, verb: str = "Restored") -> str:
     """Later runs go on from that one's model, with its settings if a challenger has been promoted since."""
-    if not (run := store.run(number)) or run.state not in FINISHED:
+    if not (run := store.run(number)) or not run.shape:
         raise InputError(f"there is no finished run {number}.", "`storecast workspace status` lists the runs.")
-    change = f"{verb} run {number}, whose forecast from {run.cutoff} is now the published one."
+    change = f"{verb} run {number}, whose forecast from the sales to {run.cutoff} is now the published one."
     with store.database.transaction() as connection:
         publish(connection, number)
         set_fact(connection, "promoted", {name: run.fit[name] for name in ("configured", "settings")})

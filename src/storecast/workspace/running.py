@@ -1,6 +1,6 @@
 """A run: clean, update or refit, forecast, check, and publish or hold, all or nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -12,22 +12,20 @@ from sqlalchemy import func, select
 from storecast.api.fitting import horizon_of
 from storecast.api.inputs import in_scope
 from storecast.api.options import WorkspaceOptions
-from storecast.core.arrays import Floats
-from storecast.core.merging import rows_in
-from storecast.core.notes import Note
+from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 from storecast.core.threads import limit_threads
-from storecast.evaluation.arrivals import Expected
 from storecast.evaluation.blame import Alert
-from storecast.evaluation.checks import Checks, check
+from storecast.evaluation.checks import Checks
 from storecast.models.base import Model
-from storecast.models.fitted import FittedModel
+from storecast.tables.continuing import BESIDE
 from storecast.tables.options import ReadOptions
-from storecast.workspace import schema
+from storecast.workspace import adding, schema
 from storecast.workspace.alerts import raise_alerts, send_alerts
+from storecast.workspace.checking import checked
 from storecast.workspace.database import now, record, set_fact
 from storecast.workspace.fitting import Lineage, configured_model, fitted_for, identity, model_in_use
-from storecast.workspace.issued import Shape, read_checks, read_values, values_of, write_checks, write_values
+from storecast.workspace.issued import Shape, values_of, write_checks, write_values
 from storecast.workspace.layout import Layout
 from storecast.workspace.ledger import current_grid, panel_from
 from storecast.workspace.publishing import publish
@@ -37,6 +35,7 @@ from storecast.workspace.tidying import tidy
 from storecast.workspace.uploads import merge_uploads
 
 PRIVATE = ("webhook", "database")
+SHAPING = {"country", "absent", "start", "step", "week_dates", "horizon", "min_turnover"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +49,31 @@ class Inputs:
     horizon: int
     configured: Model
     by: str
+    replay: bool  # of a date before that of the published run, which it leaves as it is
 
 
-def run(store: Store, by: str, cutoff: str | None = None, refit: bool = False) -> tuple[int, list[Note]]:
+def run(store: Store, by: str, cutoff: str | None, refit: bool, prepare: Callable[[], None]) -> tuple[int, list[Note]]:
     """The number of the last run that it made, since a challenger that wins has one of its own, and what to tell."""
     options, reading = store.settings()
     with store.writing(), limit_threads(options.threads):
         try:
             with _running(store, by, bool(options.webhook), not cutoff) as number:
+                prepare()
                 merge_uploads(store)
                 inputs = _gathered(store, options, reading, by, cutoff)
                 model = model_in_use(store, inputs.configured)
                 checks, lineage = _issue(inputs, number, model, refit)
             quarter = max(inputs.panel.calendar.year_lag // 4, 1)
-            if checks.failed and inputs.panel.periods >= (lineage.challenged or -quarter) + quarter:
+            if (
+                checks.failed
+                and not inputs.replay
+                and inputs.panel.periods >= (lineage.challenged or -quarter) + quarter
+            ):
                 number = _challenged(inputs, number, model, checks, lineage)
         finally:
             told = [*send_alerts(store, options.webhook), *tidy(store)]
+    if inputs.replay:
+        told.append(Note("replay", f"run {number} replays a past date, so it is neither published nor scored"))
     return number, [*(Note(**note | {"examples": tuple(note["examples"])}) for note in store.run(number).notes), *told]
 
 
@@ -101,12 +108,27 @@ def _progress(store: Store, number: int, doing: str) -> None:
 
 
 def _gathered(store: Store, options: WorkspaceOptions, reading: ReadOptions, by: str, cutoff: str | None) -> Inputs:
+    if beside := {name: source for name in BESIDE if (source := getattr(reading, name))}:  # which may have changed
+        adding.keep(store, adding.receive(store, None, reading, ReadOptions(**beside)), by)
     configured, layout, batches = configured_model(options), store.known_layout(), store.batches()
-    grid, cutoff = current_grid(store, layout, batches, writer=True), cutoff or options.cutoff
+    grid, asked, cutoff = current_grid(store, layout, batches, writer=True), cutoff, cutoff or options.cutoff
     panel = in_scope(panel_from(grid, layout, batches, reading, np.datetime64(cutoff) if cutoff else None), options)
     for grouping in options.groupings():
         panel.labels.grouped(grouping)
-    return Inputs(store, options, reading, layout, batches, panel, horizon_of(panel, options), configured, by)
+    table, last = schema.overrides, panel.calendar.date(panel.periods - 1)
+    others = table.select().where(
+        table.c.withdrawn_at.is_(None), table.c.last > last, table.c.step != panel.calendar.step
+    )
+    if lapsed := len(store.database.all(others)):
+        panel = panel.noting(
+            Note(
+                "lapsed",
+                f"{counted(lapsed, 'override')} for another step cannot apply to {panel.calendar.step}s",
+                lapsed,
+            )
+        )
+    replay = bool(asked and (published := store.published()) and last < published.cutoff)
+    return Inputs(store, options, reading, layout, batches, panel, horizon_of(panel, options), configured, by, replay)
 
 
 def _challenged(inputs: Inputs, number: int, model: Model, checks: Checks, lineage: Lineage) -> int:
@@ -163,14 +185,15 @@ def _issue(
             sums = values_of(result, shape.levels)[rows]
             write_values(store.totals, number, result.labels.take(rows), result.dates, sums, shape, layout)
         _progress(store, number, "checking")
-        checks, scored = _checked(inputs, fitted, series.mean, base), score_issued(store, fitted, layout)
+        checks = checked(store, layout, fitted, series.mean, base, options.threshold)
+        scored = None if inputs.replay else score_issued(store, fitted, layout)
         write_checks(store, number, panel.labels, checks, layout)
         saving.result()
 
     held, runs, last = checks.failed and base is not None, schema.runs, store.latest()
     settings = options.model_dump(mode="json", exclude={*PRIVATE}, exclude_unset=True)
     facts = {
-        "state": "held" if held else "passed",
+        "state": "replay" if inputs.replay else "held" if held else "passed",
         "doing": None,
         "finished_at": now(),
         "batch": inputs.batches[-1].id,
@@ -187,6 +210,9 @@ def _issue(
     news = held and last and last.state != "held"
     with store.database.transaction() as connection:
         connection.execute(runs.update().where(runs.c.id == number).values(facts))
+        if not scored:
+            record(connection, inputs.by, f"Made run {number}, a replay.")
+            return checks, lineage
         alerts = [*filter(None, [promotion]), *checks.alerts]
         raise_alerts(connection, number, alerts, [] if news else known, bool(options.webhook))
         scored.save(connection)
@@ -203,30 +229,10 @@ def _lineage(inputs: Inputs, model: Model) -> Lineage:
     lineage = Lineage(
         configured=identity(inputs.configured),
         settings=model.assignments(),
+        data=inputs.reading.model_dump(mode="json", include=SHAPING) | inputs.options.model_dump(include=SHAPING),
         periods=inputs.panel.periods,
         batches=[batch.id for batch in inputs.batches if batch.spans],
         removed=inputs.store.database.one(select(func.count()).where(batches.c.state == "removed"))[0],
     )
     same = last and (last.fit["configured"], last.fit["settings"]) == (lineage.configured, lineage.settings)
     return lineage.model_copy(update={"challenged": last.fit["challenged"]}) if same else lineage
-
-
-def _checked(inputs: Inputs, fitted: FittedModel, mean: Floats, base: Any) -> Checks:
-    store, panel, usual, expected = inputs.store, fitted.panel, np.full(len(mean), np.nan), None
-    start = base and Shape(**base.shape).start_in(panel.calendar)
-    if start is not None:
-        labels, wapes, before = read_checks(store, base, inputs.layout)
-        before = np.fmax(before, wapes) if base.state == "held" else before  # whoever released it found it right
-        usual = np.append(before, np.nan)[rows_in(labels, panel.labels)]
-    cutoff = panel.calendar.date(panel.periods - 1)
-    # The newest sales are set beside the last forecast that had not seen them, however often the run is repeated.
-    if earlier := next((run for run in reversed(store.issued()) if run.cutoff < cutoff), None):
-        first = Shape(**earlier.shape).start_in(panel.calendar)
-        dates = panel.calendar.dates(max(first or 0, 0), panel.periods)
-        for _, values in (
-            read_values(store.forecasts, [earlier.id], panel.labels, dates, (0.1, 0.9), inputs.layout) if first else ()
-        ):
-            expected = Expected(*np.moveaxis(values, 2, 0))
-    assert fitted.outlook
-    learn = start is not None and start < panel.periods
-    return check(panel, fitted.set_aside, mean, fitted.outlook.closed, usual, expected, inputs.options.threshold, learn)

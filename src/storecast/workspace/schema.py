@@ -44,7 +44,7 @@ batches = _table(
 )
 runs = _table(
     "runs",
-    Column("state", Text, nullable=False),  # queued, running, passed, held or failed
+    Column("state", Text, nullable=False),  # queued, running, passed, held, replay or failed
     Column("doing", Text),  # while it runs, and then any error
     Column("at", DateTime, nullable=False),
     Column("by", Text, nullable=False),
@@ -91,6 +91,7 @@ overrides = _table(
     Column("labels", JSON, nullable=False),
     Column("first", Text, nullable=False),
     Column("last", Text, nullable=False),
+    Column("step", Text, nullable=False),  # of those periods
     Column("value", Double),
     Column("scale", Double),
     Column("reason", Text, nullable=False),

@@ -98,7 +98,7 @@ def _score(
             own = {"date": written(dates[i]), "run": run, "ahead": int(periods[i]) - spans[run].start + 1}
             scored.scores.append(own | {name: float(each[i]) for name, each in sums.items()})
         newest = np.where(np.isnan(mean), newest, mean)
-    for override in standing(store, written(dates[0])):
+    for override in standing(store, panel.calendar.starting_at(int(periods[0]))):
         rows, at = cells_of(override, panel.labels, dates)
         for i in at:
             if (known := ~np.isnan(sales[rows, i] + newest[rows, i])).any():

@@ -41,7 +41,7 @@ class Status:
     notes: tuple[Note, ...] = ()
 
     def __post_init__(self) -> None:
-        _ = self.published, self.latest, self.alerts  # as they are now, whenever they are looked at
+        _ = self.published, self.latest, self.held, self.alerts  # as they are now, whenever they are looked at
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())
@@ -54,10 +54,14 @@ class Status:
     def latest(self) -> Any:
         return self.store.latest()
 
-    @property
+    @cached_property
     def held(self) -> bool:
         """Whether the last run waits to be released."""
-        return bool(self.latest and self.latest.state == "held" and self.latest.id != self.published.id)
+        if not self.latest or self.latest.state != "held":
+            return False
+        return not self.store.database.one(
+            schema.publications.select().where(schema.publications.c.run == self.latest.id)
+        )
 
     @cached_property
     def alerts(self) -> list[Alert]:

@@ -90,7 +90,9 @@ class Store:
         )
 
     def published(self) -> Any:
-        return self.database.one(_issued().order_by(schema.publications.c.id.desc()))
+        return self.database.one(
+            _issued().add_columns(schema.runs.c.settings).order_by(schema.publications.c.id.desc())
+        )
 
     def issued(self, since: str = "") -> list[Any]:
         """For each cutoff, in order, the run that was published last."""

@@ -48,7 +48,7 @@ def _scope(store: Store, given: dict[str, list[str]]) -> dict[str, list[str]]:
     for name, texts in given.items():
         if (name := layout.named(name)) not in labels:
             raise InputError(f"{name} is not one of the keys or attributes.", suggest(name, labels))
-        known = layout.keys.get(name, ())
+        known = layout.values(name)
         values = [part.strip() for text in texts for part in ([text] if text in known else text.split(","))]
         if not all(value and "\0" not in value for value in values):
             raise InputError(f"the scope has no value for {name}.", "Write it as store=7, or store=7,8 for several.")

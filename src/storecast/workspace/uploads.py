@@ -51,6 +51,10 @@ def insert(store: Store, uploads: Sequence[Upload]) -> list[int | str]:
     return [next(ids) if twin is None else twin for twin in earlier]
 
 
+def is_known(store: Store, key: str) -> bool:
+    return bool(store.database.one(schema.uploads.select().where(schema.uploads.c.key == key)))
+
+
 def waiting(store: Store, most: int | None = None) -> list[Any]:
     table = schema.uploads
     after = table.select().where(table.c.id > (store.database.fact("merged") or 0), table.c.rows.is_not(None))

@@ -3,7 +3,7 @@
 import getpass
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from storecast.api.choosing import choose_first
 from storecast.api.config import OUTPUTS, read_config
@@ -15,6 +15,7 @@ from storecast.core.settings import Settings
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, registered_name
 from storecast.tables.continuing import BESIDE
+from storecast.tables.files import paths_in
 from storecast.tables.formats import check_format, check_report
 from storecast.tables.options import ReadOptions
 from storecast.workspace import adding, overrides, publishing, schema, tokens
@@ -22,9 +23,11 @@ from storecast.workspace.exporting import Export, export
 from storecast.workspace.intake import SPELLING
 from storecast.workspace.issued import Shape, read_checks
 from storecast.workspace.status import Status
-from storecast.workspace.store import FINISHED, Store, is_workspace
+from storecast.workspace.store import Store, is_workspace
 from storecast.workspace.tidying import tidy
 from storecast.workspace.uploads import merge_uploads
+
+T = TypeVar("T")
 
 
 class Workspace:
@@ -52,9 +55,11 @@ class Workspace:
         choose_first(run.model or DEFAULT, run)
         for name, path in outputs.items():
             (check_report if name == "report" else check_format)(Path(path))
+            if Path(path).exists():
+                check_destination(Path(path), paths_in(sales, reading.future, reading.events, reading.disruptions))
         # The file is read before anything is made, so that a bad one leaves nothing behind.
         kept = ReadOptions(**{name: value for name, value in reading.given().items() if name not in BESIDE})
-        delivery = adding.receive(None, _given(sales), kept, reading, False, run.cutoff)
+        delivery = adding.receive(None, _given(sales), kept, reading, None, run.cutoff)
         assert delivery.grid
         for grouping in run.groupings():
             delivery.grid.reported.labels.grouped(grouping)
@@ -70,13 +75,15 @@ class Workspace:
         workspace.added = added
         return workspace
 
-    def add(self, sales: Any = None, replace: bool = False, **options: Any) -> adding.Added:
+    def add(self, sales: Any = None, overlap: adding.Overlapping = None, **options: Any) -> adding.Added:
         """New or corrected sales, and any `future`, `events` or `disruptions`. All of it is taken, or none."""
+        if overlap not in (None, "add", "replace"):
+            raise InputError(f"overlap cannot be {overlap}.", "Choose from add, replace.")
         flags, reading = split_options(Settings, options)[1], self.store.settings()[1]
         with self.store.writing():
             merge_uploads(self.store)  # which came first
             flags = _for_one_file(flags, reading) if self.store.layout() else flags
-            return adding.keep(self.store, adding.receive(self.store, _given(sales), reading, flags, replace), self.by)
+            return adding.keep(self.store, adding.receive(self.store, _given(sales), reading, flags, overlap), self.by)
 
     def remove(self, batch: int) -> str:
         """Take a batch back. The next run does without it."""
@@ -90,16 +97,22 @@ class Workspace:
         from storecast.workspace.running import run
 
         chosen, configured = RunOptions(**options), self.store.outputs()
-        out, report = out or configured.get("out"), report or configured.get("report")
-        for path, check in ((out, check_format), (report, check_report)):
-            if path:
-                check(Path(path))
-                check_destination(Path(path))
-        status = Status(self.store, tuple(run(self.store, self.by, chosen.cutoff, chosen.refit)[1]))
+        outputs = (out or configured.get("out"), check_format), (report or configured.get("report"), check_report)
+
+        def prepare() -> None:
+            for path, check in outputs:
+                if path:
+                    check(Path(path))
+                    check_destination(Path(path))
+
+        number, notes = run(self.store, self.by, chosen.cutoff, chosen.refit, prepare)
+        status = Status(self.store, tuple(notes))
         if out:
-            self.export().write(out)
-        if report:
-            status.report(report)
+            self.export(number if self.store.run(number).state == "replay" else None).write(out)
+        else:
+            self._write_out()
+        if page := outputs[1][0]:
+            status.report(page)
         return status
 
     def status(self) -> Status:
@@ -110,7 +123,7 @@ class Workspace:
         if run is None:
             published = self._published()
             return export(self.store, published, published.issued_at)
-        if not (found := self.store.run(run)) or found.state not in FINISHED:
+        if not (found := self.store.run(run)) or not found.shape:
             raise InputError(f"there is no finished run {run}.", "`storecast workspace status` lists the runs.")
         issued = schema.publications.select().where(schema.publications.c.run == run)
         return export(self.store, found, max((each.at for each in self.store.database.all(issued)), default=None))
@@ -122,18 +135,20 @@ class Workspace:
         given = OverrideOptions(series=series, **options)
         named = labels.take(labels.matching(given.chosen()))
         marked = {named[name].name: sorted({*named[name].texts()}) for name in given.chosen()}
-        return overrides.add_overrides(self.store, marked, Shape(**run.shape).calendar, [given], self.by)[0]
+        return self._write_out(
+            overrides.add_overrides(self.store, marked, Shape(**run.shape).calendar, [given], self.by)[0]
+        )
 
     def withdraw(self, override: int) -> str:
-        return overrides.withdraw(self.store, override, self.by)
+        return self._write_out(overrides.withdraw(self.store, override, self.by))
 
     def release(self, run: int | None = None) -> str:
         """Publish a forecast that was held: by default, the last."""
-        return publishing.release(self.store, run, self.by)
+        return self._write_out(publishing.release(self.store, run, self.by))
 
     def restore(self, run: int) -> str:
         """Publish an earlier run again."""
-        return publishing.restore(self.store, run, self.by)
+        return self._write_out(publishing.restore(self.store, run, self.by))
 
     def token(self, **options: Any) -> str:
         """A new token for the service, with a `role`, and perhaps a `scope` and a `name`. It is shown only now."""
@@ -141,6 +156,12 @@ class Workspace:
 
     def revoke(self, token: int) -> str:
         return tokens.revoke(self.store, token, self.by)
+
+    def _write_out(self, result: T = None) -> T:  # type: ignore[assignment]
+        """So that the file which the settings name is always the published forecast."""
+        if out := self.store.outputs().get("out"):
+            self.export().write(out)
+        return result
 
     def _published(self) -> Any:
         if not (run := self.store.published()):

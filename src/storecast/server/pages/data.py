@@ -19,6 +19,7 @@ from storecast.tables.config_file import write_config
 from storecast.tables.files import Content
 from storecast.tables.options import ReadOptions
 from storecast.workspace import adding, publishing
+from storecast.workspace.overlaps import Overlap
 from storecast.workspace.status import Status
 
 HOLDS = {
@@ -63,7 +64,7 @@ def confirm(visit: Uploader) -> Response:
         return _preview(visit, content)
     try:
         if not visit.caller.may("plan", whole=True):
-            count, new = from_thread.run(visit.upload_file, content, _flags(typed), None)
+            count, new = from_thread.run(visit.upload_file, content, _flags(typed), None, _overlap(visit) == "add")
             said = f"{count:,} rows are stored." if new else "That file was stored before."
         else:
             if not store.layout():
@@ -73,7 +74,7 @@ def confirm(visit: Uploader) -> Response:
                         store.config, {name: value for each in options for name, value in each.given().items()}
                     )
             sales, flags = _sources(visit, content, typed)
-            said = " ".join(visit.add(sales, flags, bool(visit.field("replace"))).lines)
+            said = " ".join(visit.add(sales, flags, _overlap(visit)).lines)
     except InputError as error:
         return _preview(visit, content, str(error))
     path.unlink(missing_ok=True)
@@ -139,6 +140,10 @@ def _typed(visit: Visit) -> dict[str, str]:
     return {name: text[:1000] for name in _names(visit) if (text := visit.field(f"set-{name}"))}
 
 
+def _overlap(visit: Visit) -> adding.Overlapping:
+    return "add" if visit.field("overlap") == "add" else "replace" if visit.field("overlap") == "replace" else None
+
+
 def _flags(typed: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**{name: value for name, value in typed.items() if name in ReadOptions.model_fields})
 
@@ -160,16 +165,15 @@ def _preview(visit: Visit, content: Content, problem: str = "") -> Response:
         visit.caller.need("plan", whole=True)
     try:
         if not visit.caller.may("plan", whole=True):
-            intake, _, notes = visit.read_file(content, _flags(typed))
-            sections = shown(intake, store.known_layout(), notes)
+            sections = shown(visit.read_file(content, _flags(typed), _overlap(visit) == "add")[0], store.known_layout())
         elif first:
             sections = first_file(content, store.settings(), *_first_options(typed))
         else:
             sales, flags = _sources(visit, content, typed)
-            delivery = adding.receive(store, sales, store.settings()[1], flags, bool(visit.field("replace")))
-            sections = shown(delivery.intakes[0], delivery.layout, (*delivery.intakes[0].notes, *delivery.notes))
+            delivery = adding.receive(store, sales, store.settings()[1], flags, _overlap(visit))
+            sections = shown(delivery.intakes[0], delivery.layout)
     except InputError as error:
-        problem = str(error)
+        problem = f"{error.problem} Say below what to do." if isinstance(error, Overlap) else str(error)
     fields = ReadOptions.model_fields | WorkspaceOptions.model_fields
     layout = store.layout()
     return visit.page(
@@ -181,8 +185,8 @@ def _preview(visit: Visit, content: Content, problem: str = "") -> Response:
         shown=repr(typed),
         holds=visit.field("holds"),
         first=first,
-        replaceable=bool(layout and layout.transactions and visit.caller.may("plan", whole=True)),
-        replace=bool(visit.field("replace")),
+        overlaps=["add", *["replace"] * visit.caller.may("plan", whole=True)] if layout and layout.transactions else [],
+        overlap=_overlap(visit),
         options=[(name, typed.get(name, ""), fields[name].description) for name in _names(visit)],
         read=[] if problem else sections,
     )

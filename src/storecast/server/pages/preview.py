@@ -1,6 +1,5 @@
 """How a file was read, for whoever must confirm it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from storecast.api.fitting import horizon_of
 from storecast.api.options import WorkspaceOptions
 from storecast.core.closures import with_closures
-from storecast.core.notes import Note, counted
+from storecast.core.notes import counted
 from storecast.core.plans import plan_ahead
 from storecast.report.blocks import Aside, Chart, Lines, Section, Table, Tile, Tiles, amount, short
 from storecast.report.charts import INK, line
@@ -29,15 +28,15 @@ def first_file(
 ) -> list[Section]:
     """It is also tried as far as the plans, so that the first run does not fail for want of those."""
     reading = ReadOptions(**kept[1].given() | flags.given())
-    delivery = adding.receive(None, content, reading, flags, False)
+    delivery = adding.receive(None, content, reading, flags)
     assert delivery.grid
     panel = panel_from(delivery.grid, delivery.layout, [], reading)
     plan_ahead(*with_closures(panel, horizon_of(panel, WorkspaceOptions(**kept[0].given() | own.given()))))
-    return shown(delivery.intakes[0], delivery.layout, delivery.intakes[0].notes)
+    return shown(delivery.intakes[0], delivery.layout)
 
 
-def shown(intake: Intake, layout: Layout, notes: Sequence[Note]) -> list[Section]:
-    told = [str(note) for note in notes if note.kind != "guessed"]
+def shown(intake: Intake, layout: Layout) -> list[Section]:
+    told = [str(note) for note in intake.notes if note.kind != "guessed"]
     after = [Section("Notes", [Lines(told)])] * bool(told)
     if (rows := intake.rows) is None:
         spans = [
