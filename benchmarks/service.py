@@ -61,7 +61,9 @@ class Chain:
             first, *rest = self.weeks[store]
             before, after = json.dumps([first | {"sales": float(MARK)}, *rest]).split(MARK)
 
-            def bodies(number, start=f"{before}{abs(int(first['sales']))}.", after=after):
+            before += f"{abs(int(first['sales']))}."
+
+            def bodies(number, start=before, after=after):
                 return f"{start}{number:06d}{after}".encode()
 
             every = STATIONS / rate if rate else 0
@@ -160,6 +162,4 @@ def race(track):
         [*rows, ["uploads a second, flat out", most, "", bare_most]],
     )
     errors = sum('"level": "error"' in line for line in log.open())
-    print(
-        f"\nAfter kill -9, {lost} of {STATIONS} stations lacked their last acknowledged upload. {errors} errors were logged."
-    )
+    print(f"\nAfter kill -9, {lost} of {STATIONS} stations lacked an acknowledged upload. Errors logged: {errors}.")

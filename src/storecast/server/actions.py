@@ -17,7 +17,7 @@ from storecast.core.labels import Labels
 from storecast.evaluation.blame import Alert
 from storecast.server.access import Caller
 from storecast.server.live import Live
-from storecast.server.posted import MOST_ROWS, Row
+from storecast.server.posted import MOST_ROWS, Columns
 from storecast.server.sales import rows_from
 from storecast.server.view import View
 from storecast.tables.options import ReadOptions
@@ -38,7 +38,7 @@ class Desk:
     caller: Caller
 
     def view(self) -> View:
-        if not (view := self.live.sync(wait=self.live.view is None)):
+        if not (view := self.live.current()):
             raise HTTPException(404, "No forecast is published yet.")
         return view
 
@@ -56,18 +56,20 @@ class Desk:
         wanted = self.wanted(view.issue.labels, pairs)
         return view, wanted, self.caller.rows(view.issue.labels, wanted)
 
-    async def upload(self, rows: list[Row], key: str | None, body: bytes) -> bool:
+    async def upload(self, rows: Columns, key: str | None, body: bytes) -> bool:
         """Whether they are new. Transactions add up, so those that come again with no key may be either."""
         live, digest = self.live, None
-        if not rows:
+        if not rows["date"]:
             return True
         assert live.sales.layout
         if key or live.sales.layout.transactions:
             digest = sha256(body).hexdigest()
         stamp = digest and self._stamp("key" if key else "rows", key or digest)
-        earlier = await live.inbox.put(Upload(self.caller.name, to_json(rows), stamp, digest))
+        earlier = await live.inbox.put(
+            Upload(self.caller.name, to_json(rows | {"sender": self.caller.name}), stamp, digest)
+        )
         if isinstance(earlier, int):
-            live.metrics.rows.inc(len(rows))
+            live.metrics.rows.inc(len(rows["date"]))
         elif not key:
             raise HTTPException(
                 409, "These very rows were stored before. If they are new sales, send an Idempotency-Key."
@@ -76,7 +78,7 @@ class Desk:
             raise HTTPException(409, "This Idempotency-Key was used for other rows.")
         return isinstance(earlier, int)
 
-    def read_file(self, source: Any, flags: ReadOptions, further: bool) -> tuple[Intake, list[Row]]:
+    def read_file(self, source: Any, flags: ReadOptions, further: bool) -> tuple[Intake, Columns]:
         """A file for a workspace that has sales. There are no rows if it is too much for an upload.
 
         `further` says that any transactions are new, even if their days have some already.
@@ -91,8 +93,8 @@ class Desk:
             if not self.caller.may("plan", whole=True):
                 limits = f"at most {MOST_ROWS:,} rows, no new column, and no date before {form.span[0]}"
                 raise InputError(f"an upload has {limits}.", "Split it, or ask a planner of the whole chain.")
-            return intake, []
-        rows = rows_from(intake.rows, layout, self.caller.name)
+            return intake, {}
+        rows = rows_from(intake.rows, layout)
         directory.admit(rows, self.caller, grid.reported.periods)
         if layout.transactions and not further and not is_known(self.live.store, self._stamp("key", intake.digest)):
             refuse_overlap(grid, own.reported, intake)
@@ -106,7 +108,9 @@ class Desk:
             intake, rows = await run_in_threadpool(self.read_file, source, flags, further or bool(key))
             if rows:
                 digest, transactions = intake.digest, self.live.sales.layout and self.live.sales.layout.transactions
-                return len(rows), await self.upload(rows, key or (digest if transactions else None), digest.encode())
+                return len(rows["date"]), await self.upload(
+                    rows, key or (digest if transactions else None), digest.encode()
+                )
         self.caller.need("plan", whole=True)
         added = await run_in_threadpool(self.add, source, flags, "add" if key else None)
         return added.rows, bool(added.batches)
@@ -163,7 +167,7 @@ class Desk:
 
     def alerts(self) -> list[Alert]:
         """Of an alert for more than its own series, a caller sees only the likely cause."""
-        view, alerts, caller = self.live.sync(wait=False), self.live.status.alerts, self.caller
+        view, alerts, caller = self.live.current(), self.live.status.alerts, self.caller
         if not caller.scope:
             return alerts
         seen = []

@@ -20,14 +20,15 @@ from storecast.core.errors import InputError
 from storecast.results.tabular import date_column
 from storecast.server.actions import Desk
 from storecast.server.live import Live
-from storecast.server.posted import names_of
+from storecast.server.posted import Columns, names_of
 from storecast.tables.files import Content
 from storecast.tables.options import ReadOptions
 from storecast.workspace import publishing, schema
 from storecast.workspace.rows import rows_of
 
 PAGE_ROWS, MOST_EXPLAINED, MOST_LISTED = 50_000, 100, 1000
-MOST_JSON_BYTES, AT_ONCE_BYTES = 10_000_000, 100_000
+MOST_JSON_BYTES = 10_000_000
+AT_ONCE_BYTES, AT_ONCE_ROWS = 100_000, 1000  # that are dealt with in the event loop itself
 OWN = {"page", "page_size", "since", "until", "table"}
 BEARER = HTTPBearer(auto_error=False, description="From `storecast workspace token`.")
 FILTERS = "Any key or attribute narrows it, as in `?store=7`, and may be repeated."
@@ -128,7 +129,7 @@ async def post_sales(request: Request) -> Response:
     if len(body) > MOST_JSON_BYTES:
         raise HTTPException(413, f"JSON may have {MOST_JSON_BYTES // 10**6} MB. Split it, or send a file.")
 
-    def checked() -> tuple[list[Any], list[str]]:
+    def checked() -> tuple[Columns, list[str]]:
         try:
             posted = from_json(body)
         except ValueError as error:
@@ -136,13 +137,15 @@ async def post_sales(request: Request) -> Response:
         if not isinstance(posted, list):
             raise InputError("the body is not an array of rows.")
         form, directory = known
-        directory.admit(rows := form.rows(posted, desk.caller.name), desk.caller, form.present - form.first)
-        return rows, form.ignored(posted)
+        rows, ignored = form.read(posted)
+        if rows["date"]:
+            directory.admit(rows, desk.caller, form.present - form.first)
+        return rows, ignored
 
     rows, ignored = checked() if len(body) < AT_ONCE_BYTES else await run_in_threadpool(checked)
     new = await desk.upload(rows, key, body)
     return Response(
-        to_json({"rows": len(rows), "repeated": not new, "ignored": ignored}), media_type="application/json"
+        to_json({"rows": len(rows["date"]), "repeated": not new, "ignored": ignored}), media_type="application/json"
     )
 
 
@@ -155,7 +158,7 @@ def get_sales(
     since: date | None = None,
     until: date | None = None,
 ) -> Response:
-    desk.live.sync(wait=False)
+    desk.live.current()
     grid, layout = desk.live.sales.current(), desk.live.sales.layout
     if not grid or not layout:
         return JSONResponse([])
@@ -183,11 +186,16 @@ def get_sales(
 @router.get(
     "/forecasts", responses=LISTED, description=f"The newest forecast of each series, overrides applied. {FILTERS}"
 )
-def get_forecasts(request: Request, desk: Reader, page: Page = 1, page_size: PageSize = PAGE_ROWS) -> Response:
-    if not desk.live.sync(wait=desk.live.view is None):
+async def get_forecasts(request: Request, desk: Reader, page: Page = 1, page_size: PageSize = PAGE_ROWS) -> Response:
+    if not (view := desk.live.view if desk.live.large else await run_in_threadpool(desk.live.current)):
         return JSONResponse([])
-    view, _, rows = desk.chosen(_pairs(request))
-    return _paged(request, rows, view.issue.shape.horizon, page, page_size, view.table)
+    rows = desk.caller.rows(view.issue.labels, desk.wanted(view.issue.labels, _pairs(request)))
+    if len(rows) * view.issue.shape.horizon <= min(page_size, AT_ONCE_ROWS) and page == 1:
+        # On a busy machine, a thread and a data frame would each take longer to get going than this does.
+        columns = {name: values.tolist() for name, values in view.columns(rows).items()}
+        listed = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return Response(to_json(listed), media_type="application/json")
+    return await run_in_threadpool(_paged, request, rows, view.issue.shape.horizon, page, page_size, view.table)
 
 
 @router.get("/totals", responses=LISTED, description=f"The sum of the forecasts, with its range. {FILTERS}")
@@ -231,7 +239,7 @@ def get_explanations(
 @router.get("/overrides", responses=LISTED)
 def get_overrides(request: Request, desk: Reader, page: Page = 1) -> Response:
     """Those that stand, and reach the published forecast's dates or later ones."""
-    if not desk.live.sync(wait=desk.live.view is None):
+    if not desk.live.current():
         return JSONResponse([])
     view, _, rows = desk.chosen(_pairs(request))
     return _listed(request, [_override(each) for each in desk.overrides(view, rows)], page)
@@ -273,7 +281,7 @@ def get_alerts(desk: Reader) -> Response:
 def get_runs(request: Request, desk: Annotated[Desk, needing("read", whole=True)], page: Page = 1) -> Response:
     """The newest first."""
     newest = schema.runs.select().order_by(schema.runs.c.id.desc()).limit(page * MOST_LISTED + 1)
-    desk.live.sync(wait=False)
+    desk.live.current()
     return _listed(request, [_run(desk, run) for run in desk.live.store.database.all(newest)], page)
 
 
@@ -292,7 +300,8 @@ def get_run(desk: Annotated[Desk, needing("read", whole=True)], number: Number) 
     """Its `status` is queued, running, done or failed. Once it is done, reads have its forecast unless it is held."""
     if not (run := desk.live.store.run(number)):
         raise HTTPException(404, f"There is no run {number}.")
-    desk.live.sync(wait=bool(run.finished_at))
+    if run.finished_at:
+        desk.live.sync()
     return _run(desk, run) | {"notes": [note["message"] for note in run.notes or ()]}
 
 

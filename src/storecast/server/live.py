@@ -1,4 +1,4 @@
-"""What the service holds in memory, and the two threads that keep it current."""
+"""What the service holds in memory, and the threads that keep it current."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from storecast.core.panel import Panel
 from storecast.core.threads import limit_threads
 from storecast.server.access import Doorkeeper
 from storecast.server.inbox import Inbox
-from storecast.server.refreshing import refreshed
+from storecast.server.refreshing import Refresher
 from storecast.server.runner import Runner
 from storecast.server.sales import Sales
 from storecast.server.view import View, view_of
@@ -25,12 +25,14 @@ from storecast.workspace.store import Store
 
 POLL_SECONDS, TICK_SECONDS, RETRY_SECONDS = 0.1, 0.3, 5
 MERGE_SECONDS, MERGE_BYTES = 600, 50_000_000  # whichever comes first
+LARGE = 2_000_000  # cells
 
 
 class Live:
     def __init__(self, store: Store) -> None:
         self.store, self.metrics, self.sales, self.runner = store, Metrics(), Sales(store), Runner(store)
         self.door, self.inbox = Doorkeeper(store), Inbox(store, self._stored)
+        self.refresher, self._warm = Refresher(store), None
         self.view: View | None = None
         self.status = Status(store)
         self._syncing, self._swapping, self._stopping = Lock(), Lock(), Event()
@@ -38,11 +40,13 @@ class Live:
         self._unmerged, self._merged_at = 1, time.monotonic()
         self._threads = [
             Thread(target=self._repeat, args=job, name=f"service-{job[0].__name__}", daemon=True)
-            for job in ((self._refresh, POLL_SECONDS), (self._run, TICK_SECONDS))
+            for job in ((self.sync, POLL_SECONDS), (self._refresh, POLL_SECONDS / 2), (self._run, TICK_SECONDS))
         ]
 
     def start(self) -> None:
         self.sync()
+        with suppress(InputError):
+            self._refresh()
         for thread in self._threads:
             thread.start()
 
@@ -51,17 +55,24 @@ class Live:
         for thread in self._threads:
             thread.join()
         self.inbox.thread.shutdown()
+        self.refresher.close()
 
-    def sync(self, wait: bool = True) -> View | None:
-        """Catch up with the workspace, whoever changed it. Unless it may `wait`, a new run is left to the thread."""
-        if self.store.database.last_change() != self._change and self._syncing.acquire(blocking=wait):
-            try:
-                self._catch_up(wait)
-            finally:
-                self._syncing.release()
+    @property
+    def large(self) -> bool:
+        return bool(self.view and self.view.issue.panel.sales.size > LARGE)
+
+    def current(self) -> View | None:
+        """A large chain takes seconds to load, so its readers go on with what there is, while a thread catches up."""
+        return self.view if self.large else self.sync()
+
+    def sync(self) -> View | None:
+        """Catch up with the workspace, whoever has changed it."""
+        if self.store.database.last_change() != self._change:
+            with self._syncing:
+                self._catch_up()
         return self.view
 
-    def _catch_up(self, wait: bool) -> None:
+    def _catch_up(self) -> None:
         store, change = self.store, self.store.database.last_change()
         status, view = Status(store), self.view
         run, batches = status.published, store.batches()
@@ -70,8 +81,6 @@ class Live:
         uploaded = {batch.id for batch in self.sales.batches if batch.uploaded}
         ledger = published, status.latest and status.latest.id, [batch.id for batch in batches if not batch.uploaded]
         if ledger != self._ledger or not uploaded <= {batch.id for batch in batches}:
-            if not wait:
-                return
             self.sales.load(run and run.batch)
             same = view and (view.issue.run.id, view.issue.run.issued_at) == published
             undone = (
@@ -100,7 +109,6 @@ class Live:
         self._unmerged += len(rows)
 
     def _refresh(self) -> None:
-        self.sync()
         with self._syncing:
             view, layout, batches = self.view, self.sales.layout, self.sales.batches
             if not view:
@@ -109,10 +117,15 @@ class Live:
                 return
             grid, touched = self.sales.take_touched(view.issue.labels)
         # While a later run is held, or an earlier one restored, the published forecast stays just as it is.
-        if not (len(touched) and grid and layout and view.issue.fitted) or self.status.latest.id != view.issue.run.id:
+        if not (grid and layout and view.issue.fitted) or self.status.latest.id != view.issue.run.id:
+            return
+        if not len(touched):
+            if self._warm != view.issue.run.id:  # so that the first upload waits for no start
+                self._warm = view.issue.run.id
+                self.refresher.refreshed(view, np.arange(min(len(view.first), 200)), grid, layout, batches)
             return
         with self.metrics.refreshes.time():
-            made = refreshed(view, touched, grid, layout, batches)
+            made = self.refresher.refreshed(view, touched, grid, layout, batches)
         with self._swapping:
             if self.view and self.view.issue is view.issue:
                 self.view = replace(made, overrides=self.view.overrides)
@@ -123,7 +136,7 @@ class Live:
             self._unmerged, self._merged_at = 0, time.monotonic()
         self.runner.tick(bool(due))
 
-    def _repeat(self, work: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, work: Callable[[], object], seconds: float) -> None:
         with limit_threads(1):  # the other cores are for the requests and the runs
             pause = seconds
             while not self._stopping.wait(pause):
@@ -135,6 +148,8 @@ class Live:
                     self.metrics.errors.inc()
                     expected = isinstance(error, InputError | OSError)
                     log.error(
-                        f"{work.__name__[1:]} failed", exc_info=not expected, extra={"facts": {"problem": str(error)}}
+                        f"{work.__name__.lstrip('_')} failed",
+                        exc_info=not expected,
+                        extra={"facts": {"problem": str(error)}},
                     )
                     pause = seconds if work == self._refresh and isinstance(error, InputError) else RETRY_SECONDS

@@ -1,12 +1,14 @@
-"""Rows that were posted as JSON, checked one by one and put in the form of the table of sales.
+"""Rows that were posted as JSON, checked a column at a time and put in the form of the table of sales.
 
 A file of any spelling goes through the general reader. This takes only plain values, and is fifty times as quick.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -22,8 +24,8 @@ from storecast.workspace.ledger import present_period
 from storecast.workspace.rows import PLAN, TOTAL, TRANSACTIONS
 
 MOST_ROWS, MOST_NAMED, LONGEST_TEXT, LARGEST = 50_000, 20, 200, 1e18
-PLAN_YEARS = 3
-Row = dict[str, Any]
+PLAN_YEARS, MOST_COLUMNS = 3, 500
+Columns: TypeAlias = dict[str, list[Any]]
 
 
 class BadRows(InputError):
@@ -40,6 +42,10 @@ class Moment(NamedTuple):
     date: str  # of its period
     hour: float
     unfit: str  # why it can have no sales, if so
+
+
+NOWHEN = Moment("", 0, "")
+_plain = lru_cache(2**10)(plain_name)
 
 
 def names_of(layout: Layout) -> tuple[str, str]:
@@ -72,77 +78,72 @@ class Form:
             name: (stored, _flag) for stored, name in (("open", layout.open), ("stockout", layout.stockout)) if name
         }
         self.columns = {plain_name(name): column for name, column in columns.items()}
-        self.spelt: dict[str, tuple[str, Callable[[Any], Any]] | None] = {}
+        self.needed = dict(zip((*self.keys, "date"), (*layout.keys, names_of(layout)[0]), strict=True))
         self.where: dict[str, list[str]] = {}
         for name, _, value in (condition.partition("=") for condition in layout.source.where):
             self.where.setdefault(plain_name(name), []).extend([value.strip(), *map(str.strip, value.split(","))])
 
-    def rows(self, posted: list[Any], sender: str) -> list[Row]:
+    def read(self, posted: list[Any]) -> tuple[Columns, list[str]]:
+        """Also the names of the columns that it does not use."""
         if len(posted) > MOST_ROWS:
             raise InputError(f"an upload has at most {MOST_ROWS:,} rows.", "Split it, or send it as a file.")
-        rows, problems, cells = [], {}, dict[tuple[str, ...], Any]()
-        for number, given in enumerate(posted):
-            try:
-                for row in self._split(given) if self.targets or self.where else (given,):
-                    rows.append(made := self._row(row, sender))
-                    if not self.layout.transactions and (sold := made["sales"]) is not None:
-                        cell = (made["date"], *[made[key] for key in self.keys])
-                        if cells.setdefault(cell, sold) != sold:
-                            raise ValueError("an earlier row has other sales for the same series and date")
-            except ValueError as error:
-                problems[number] = str(error)
-        if problems:
-            raise BadRows(problems)
-        return rows
+        problems = {number: "it is not an object" for number, row in enumerate(posted) if type(row) is not dict}
+        numbers: Sequence[int] = range(len(posted))
+        if problems or self.targets or self.where:
+            split = [(n, row) for n, given in enumerate(posted) if n not in problems for row in self._split(given)]
+            numbers, posted = [n for n, _ in split], [row for _, row in split]
+        if len(names := set().union(*posted)) > MOST_COLUMNS:
+            raise InputError(f"the rows have {len(names):,} columns, and the limit is {MOST_COLUMNS}.")
 
-    def ignored(self, posted: list[Any]) -> list[str]:
-        return (
-            [
-                name[:LONGEST_TEXT]
-                for name in posted[0]
-                if not self._column(name) and plain_name(name) not in {*self.targets, *self.where}
-            ][:MOST_NAMED]
-            if posted
-            else []
-        )
+        def blame(wrong: Iterable[Any], problem: str) -> None:
+            for number in compress(numbers, wrong):
+                problems.setdefault(number, problem)
+
+        columns, ignored, sold = Columns(), [], set[str]()
+        for name in sorted(names):
+            if not (column := self._column(name)):
+                ignored += [name[:LONGEST_TEXT]] * (plain_name(name) not in (*self.targets, *self.where))
+                continue
+            values = _converted(name, [row.get(name) for row in posted], column[1], numbers, problems)
+            other = columns.get(column[0])  # in another spelling
+            columns[column[0]] = (
+                [b if a is None else a for a, b in zip(values, other, strict=True)] if other else values
+            )
+            sold |= {name} if column[0] == "sales" else set()
+        for stored, name in self.needed.items():
+            if None in (values := columns.setdefault(stored, [None] * len(posted))):
+                blame((value is None for value in values), f"it has no {name}")
+        if None in (sales := columns.setdefault("sales", [None] * len(posted))):
+            blame(map(sold.isdisjoint, posted), f"it has no {names_of(self.layout)[1]}, which may be null")
+        moments = [each or NOWHEN for each in columns["date"]]
+        for unfit in (each for each in {*moments} if each.unfit):
+            blame(
+                (each == unfit and value is not None for each, value in zip(moments, sales, strict=True)),
+                f"{unfit.date} {unfit.unfit}",
+            )
+        kind, columns["date"] = TRANSACTIONS if self.layout.transactions else TOTAL, [each.date for each in moments]
+        columns["kind"] = [PLAN if value is None else kind for value in sales]
+        if self.layout.transactions:
+            columns |= {
+                "lines": [int(each is not None) for each in sales],
+                "last_hour": [each.hour for each in moments],
+            }
+        elif len({*(cells := list(zip(*(columns[stored] for stored in self.needed), strict=True)))}) < len(cells):
+            first: dict[Any, float] = {}
+            differs = (
+                value is not None and first.setdefault(cell, value) != value
+                for cell, value in zip(cells, sales, strict=True)
+            )
+            blame(differs, "an earlier row has other sales for the same series and date")
+        if problems:
+            raise BadRows(dict(sorted(problems.items())))
+        return columns, ignored[:MOST_NAMED]
 
     def _column(self, name: str) -> tuple[str, Callable[[Any], Any]] | None:
-        column = self.columns.get(plain_name(name))
-        if len(self.spelt) < 1000:
-            self.spelt[name] = column
-        return column
-
-    def _row(self, given: Any, sender: str) -> Row:
-        if type(given) is not dict:
-            raise ValueError("it is not an object")
-        row, spelt = Row(sender=sender), self.spelt
-        for name, value in given.items():
-            if column := spelt[name] if name in spelt else self._column(name):
-                try:
-                    row[column[0]] = None if value is None else column[1](value)
-                except (ValueError, TypeError, OverflowError) as error:
-                    reason = error if type(error) is ValueError else "is not a plain value"
-                    raise ValueError(f"{name} {str(value)[:40]!r} {reason}") from None
-        moment: Any = row.get("date")
-        if moment is None or "sales" not in row or None in [row.get(key) for key in self.keys]:
-            needed = dict(zip((*self.keys, "date"), (*self.layout.keys, names_of(self.layout)[0]), strict=True))
-            lacking = next((name for stored, name in needed.items() if row.get(stored) is None), None)
-            raise ValueError(
-                f"it has no {lacking}" if lacking else f"it has no {names_of(self.layout)[1]}, which may be null"
-            )
-        if row["sales"] is None:
-            return row | {"date": moment.date, "kind": PLAN}
-        if moment.unfit:
-            raise ValueError(f"{moment.date} {moment.unfit}")
-        if self.layout.transactions:
-            return row | {"date": moment.date, "kind": TRANSACTIONS, "lines": 1, "last_hour": moment.hour}
-        row["date"], row["kind"] = moment.date, TOTAL
-        return row
+        return self.columns.get(_plain(name)) if len(name) <= LONGEST_TEXT else None
 
     def _split(self, given: Any) -> list[Any]:
         """Nothing for a row that --where leaves out, and a row for each of several sales columns."""
-        if type(given) is not dict:
-            return [given]
         plain = {plain_name(name): value for name, value in given.items()}
         if any(name in plain and str(plain[name]).strip() not in values for name, values in self.where.items()):
             return []
@@ -191,6 +192,24 @@ class Form:
             return Moment(date, moment.hour + moment.minute / 60, unfit)
 
         return dated
+
+
+def _converted(
+    name: str, values: list[Any], convert: Callable[[Any], Any], numbers: Sequence[int], problems: dict[int, str]
+) -> list[Any]:
+    """None for a value that is null or wrong."""
+    if convert is _number and {*map(type, values)} == {float} and sum(map(abs, values)) < LARGEST:
+        return values
+    with suppress(ValueError, TypeError, OverflowError):
+        return [None if value is None else convert(value) for value in values]
+    made: list[Any] = [None] * len(values)
+    for place, value in enumerate(values):
+        try:
+            made[place] = None if value is None else convert(value)
+        except (ValueError, TypeError, OverflowError) as error:
+            reason = error if type(error) is ValueError else "is not a plain value"
+            problems.setdefault(numbers[place], f"{name} {str(value)[:40]!r} {reason}")
+    return made
 
 
 def _number(value: Any) -> float:

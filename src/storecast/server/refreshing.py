@@ -1,84 +1,87 @@
 """New forecasts for the series that uploads have touched, from the published fit, with no full run."""
 
+import multiprocessing
+import os
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
+from secrets import token_hex
+from threading import Thread
 from typing import Any
 
 import numpy as np
 
-from storecast.core.arrays import Ints, last_true
-from storecast.core.merging import rows_in
-from storecast.core.panel import Panel
-from storecast.models.fitted import FittedModel, fit
+from storecast.core.arrays import Ints
 from storecast.server.sales import owners
 from storecast.server.view import View
 from storecast.tables.grid import Grid
-from storecast.tables.options import ReadOptions
 from storecast.workspace.database import now
-from storecast.workspace.issued import values_of
 from storecast.workspace.layout import Layout
-from storecast.workspace.ledger import panel_from
+from storecast.workspace.refits import Job, Refit, refits, refits_on_disk
+from storecast.workspace.store import Store
 
 SMALL = 150_000  # cells, up to which all series are updated, so that those touched keep their peers
-MOST_CUTOFFS = 3
+MOST_FITS = 200  # beyond which a refreshed series is explained by the run's own
 
 
-def refreshed(view: View, touched: Ints, grid: Grid, layout: Layout, batches: list[Any]) -> View:
-    """Each series' horizon starts after its own last sales. The settings and the batches are those of the run."""
-    issue, base = view.issue, view.issue.fitted
-    assert base
-    rows = np.arange(len(issue.labels)) if base.panel.sales.size <= SMALL else touched
-    settings = {name: value for name, value in issue.run.settings.items() if name in ReadOptions.model_fields}
-    settings["absent"] = base.panel.source.absent or "missing"
-    reading = ReadOptions(**settings)
-    part = grid.take(np.flatnonzero(np.isin(owners(issue.labels, grid.reported.labels), rows)))
-    panel = panel_from(part, layout, [batch for batch in batches if batch.id <= issue.run.batch], reading)
-    places = rows_in(issue.labels, panel.labels)
-    panel = _with_history_of(panel, base.panel)
-    if (start := issue.shape.start_in(panel.calendar)) is None:
+class Refresher:
+    """A large fit is updated in a process of its own, since in a thread it and the requests would slow each other."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.folder = store, store.folder.resolve() / "refreshes"
+        self.pool: ProcessPoolExecutor | None = None
+
+    def refreshed(self, view: View, touched: Ints, grid: Grid, layout: Layout, batches: list[Any]) -> View:
+        issue = view.issue
+        assert issue.fitted
+        small = issue.fitted.panel.sales.size <= SMALL
+        stored = owners(issue.labels, grid.reported.labels)
+        part = grid.take(np.flatnonzero(stored >= 0 if small else np.isin(stored, touched)))
+        declared = [batch for batch in batches if batch.spans and batch.id <= issue.run.batch]
+        job = Job(part, layout, declared, issue.run.settings, issue.shape, touched)
+        for refit in refits(issue.fitted, job) if small else self._apart(job, issue.run.id):
+            view = _laid_over(view, refit)
+        for path in {*self.folder.glob("*")} - {*view.fits.values()}:
+            path.unlink()
         return view
-    stops = np.maximum(last_true(~np.isnan(panel.sales[:, start - 1 :]) | panel.closed[:, start - 1 :]), 0) + start
-    wanted = np.isin(places, touched)
-    cutoffs = np.unique(stops[wanted])[-MOST_CUTOFFS:]
-    for number, cutoff in enumerate(cutoffs.tolist()):
-        own = wanted & (np.searchsorted(cutoffs, stops) == number)
-        some = np.flatnonzero(own if rows is touched else places >= 0)
-        history = (panel if len(some) == len(panel) else panel.take(some)).until(cutoff)
-        fitted = fit(base.model, history, issue.shape.horizon, base.take(places[some]))
-        view = _laid_over(view, fitted if own[some].all() else fitted.take(own[some]), places[own], cutoff - start)
-    return view
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.shutdown()
+        self.pool = None
+
+    def _apart(self, job: Job, run: int) -> list[Refit]:
+        """The fits come back as files, which are opened only if someone asks why."""
+        if not self.pool:
+            self.folder.mkdir(exist_ok=True)
+            self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
+        try:
+            return self.pool.submit(
+                refits_on_disk, self.store.model_path(run).resolve(), job, self.folder / token_hex(6)
+            ).result()
+        except BrokenProcessPool:
+            self.close()
+            raise
 
 
-def _with_history_of(panel: Panel, base: Panel) -> Panel:
-    """A few series may end before the run's history does."""
-    if (
-        lacking := int(panel.calendar.positions(base.calendar.dates(base.periods, base.periods + 1))[0]) - panel.periods
-    ) <= 0:
-        return panel
-    margin = (0, 0), (0, lacking)
-    return replace(
-        panel, sales=np.pad(panel.sales, margin, constant_values=np.nan), closed=np.pad(panel.closed, margin)
-    )
+def _begin() -> None:
+    """A worker ends with the server, however that ends, and not before."""
+
+    def follow() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=follow, daemon=True).start()
 
 
-def _laid_over(view: View, fitted: FittedModel, rows: Ints, first: int) -> View:
-    values = values_of(fitted.forecast(), view.issue.shape.levels)
-    stop = first + values.shape[1]
+def _laid_over(view: View, refit: Refit) -> View:
+    rows, stop, number = refit.rows, refit.first + refit.values.shape[1], max(view.fits, default=0) + 1
     model = np.pad(view.model, ((0, 0), (0, max(stop - view.model.shape[1], 0)), (0, 0)), constant_values=np.nan)
-    firsts, issued_at, fit_of, number = (
-        view.first.copy(),
-        view.issued_at.copy(),
-        view.fit_of.copy(),
-        max(view.fits, default=0) + 1,
-    )
-    model[rows, first:stop], firsts[rows], issued_at[rows], fit_of[rows] = (
-        values,
-        first,
-        now().replace(microsecond=0),
-        number,
-    )
-    fits = {number: fitted}
-    for older, each in view.fits.items():
-        if len(kept := np.flatnonzero(fit_of == older)):
-            shrunk = 2 * len(kept) < len(each.panel)
-            fits[older] = each.take(rows_in(each.panel.labels, view.issue.labels.take(kept))) if shrunk else each
-    return replace(view, model=model, first=firsts, issued_at=issued_at, fits=fits, fit_of=fit_of)
+    first, issued_at, fit_of = view.first.copy(), view.issued_at.copy(), view.fit_of.copy()
+    model[rows, refit.first : stop], first[rows], fit_of[rows] = refit.values, refit.first, number
+    issued_at[rows], used = now().replace(microsecond=0), np.bincount(fit_of)
+    fits = dict([pair for pair in view.fits.items() if used[pair[0]]][1 - MOST_FITS :]) | {number: refit.fitted}
+    return replace(view, model=model, first=first, issued_at=issued_at, fits=fits, fit_of=fit_of)

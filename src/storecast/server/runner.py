@@ -46,7 +46,7 @@ class Runner:
         command = [sys.executable, "-P", "-m", "storecast", "workspace", "run", str(self.store.folder.resolve())]
         with tempfile.TemporaryFile() as errors:  # a pipe would break if the server ended first
             quiet = subprocess.DEVNULL
-            with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=errors, start_new_session=True) as child:
+            with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=errors, process_group=0) as child:
                 if hasattr(os, "setpriority"):
                     os.setpriority(os.PRIO_PROCESS, child.pid, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
             errors.seek(0)

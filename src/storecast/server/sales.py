@@ -15,7 +15,7 @@ from storecast.core.labels import Labels
 from storecast.core.limits import MOST_SERIES
 from storecast.core.merging import rows_in
 from storecast.server.access import Caller
-from storecast.server.posted import Form, Row
+from storecast.server.posted import Columns, Form
 from storecast.tables.grid import Grid
 from storecast.workspace.layout import Layout
 from storecast.workspace.ledger import current_grid
@@ -47,8 +47,8 @@ class Directory:
                     found[attribute.name, stored] = values
         return found
 
-    def admit(self, rows: list[Row], caller: Caller, periods: int) -> None:
-        identities = [tuple([row[key] for key in self.keys]) for row in rows]
+    def admit(self, rows: Columns, caller: Caller, periods: int) -> None:
+        identities = list(zip(*(rows[key] for key in self.keys), strict=True)) or [()]
         if new := len({*identities}.difference(self.row_of)):
             if new > MOST_NEW or len(self.labels) + new > MOST_SERIES:
                 raise InputError(
@@ -58,19 +58,20 @@ class Directory:
         for name, allowed in caller.scope.items():
             stored = self.layout.columns[name]
             if name in self.layout.keys:
-                claimed = {row[stored] for row in rows}
+                claimed = {*rows[stored]}
             else:
-                claimed = {each for pair in zip(rows, identities, strict=True) for each in self._values(name, *pair)}
+                said = {*zip(identities, rows.get(stored) or [None] * len(identities), strict=False)}
+                claimed = {each for pair in said for each in self._values(name, *pair)}
             if not claimed.issubset(allowed):
                 raise caller.outside()
 
-    def _values(self, name: str, row: Row, identity: tuple[str, ...]) -> list[str]:
+    def _values(self, name: str, identity: tuple[str, ...], said: str | None) -> list[str]:
         """What the row says of an attribute and what is known of it, so that no series can be claimed or given away."""
-        values = [row[stored]] if row.get(stored := self.layout.columns[name]) else []
+        values = [said] if said else []
         if (known := self.row_of.get(identity)) is not None:
             label = self.labels[name]
             return [*values, label.values[label.codes[known]]]
-        implied = (self.settled.get((name, key), {}).get(row[key]) for key in self.keys)
+        implied = (self.settled.get((name, key), {}).get(value) for key, value in zip(self.keys, identity, strict=True))
         return [*values, *filter(None, implied)] or [""]
 
 
@@ -160,7 +161,7 @@ def owners(forecast: Labels, stored: Labels) -> Ints:
     return rows_in(forecast, Labels(len(stored), stored.keys[: len(forecast.keys)]))
 
 
-def rows_from(frame: pl.DataFrame, layout: Layout, sender: str) -> list[Row]:
+def rows_from(frame: pl.DataFrame, layout: Layout) -> Columns:
     """A file's rows, as those that were posted are."""
     dates = pl.col("date").dt.to_string("%Y-%m-%d %H:%M" if layout.calendar.step == "hour" else "%Y-%m-%d")
-    return frame.with_columns(dates, sender=pl.lit(sender)).to_dicts()
+    return frame.with_columns(dates).to_dict(as_series=False)

@@ -20,7 +20,7 @@ from storecast.workspace import schema, tokens
 from storecast.workspace.store import Store, is_workspace
 
 GRACE_SECONDS = 20
-SWITCH_SECONDS = 0.001  # so that a refresh keeps no request waiting for the interpreter
+SWITCH_SECONDS = 0.0002  # a page lets go of the interpreter at each call of NumPy, and must soon get it back
 
 
 def serve(folder: Path, host: str, port: int, sign_in: bool = False) -> None:

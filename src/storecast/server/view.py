@@ -1,8 +1,10 @@
 """The published forecast in memory, with the refreshes and the overrides over it. A view never changes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +21,6 @@ from storecast.core.quantiles import quantile_name
 from storecast.core.sums import normal_range
 from storecast.models.fitted import FittedModel
 from storecast.models.loading import load
-from storecast.results.tabular import date_column, frame_of, label_column
 from storecast.workspace.issued import Shape, read_checks, read_values
 from storecast.workspace.layout import Layout
 from storecast.workspace.overrides import overridden
@@ -50,6 +51,12 @@ class Issue:
     last_year: Floats  # (series, horizon), where it is believed
     earlier: tuple[Earlier, ...]
 
+    @cached_property
+    def texts(self) -> dict[str, np.ndarray]:
+        return {
+            key.name: np.array([value or None for value in key.values], object)[key.codes] for key in self.labels.keys
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -57,7 +64,7 @@ class View:
     model: Floats  # (series, dates, mean and quantiles), from the run's first date on, and NaN beyond a series' last
     first: Ints  # (series,): where its own horizon begins, which is later once it has uploaded a new period
     issued_at: Dates  # (series,)
-    fits: dict[int, FittedModel]  # of the refreshes
+    fits: dict[int, FittedModel | Path]  # of the latest refreshes
     fit_of: Ints  # (series,): into those, or 0 for the run's own
     overrides: tuple[Any, ...] = ()
 
@@ -68,6 +75,10 @@ class View:
     @cached_property
     def values(self) -> Floats:
         return overridden(self.model, list(self.overrides), self.issue.labels, self.dates)
+
+    @cached_property
+    def means(self) -> Floats:
+        return np.ascontiguousarray(self.values[..., 0])
 
     def window(self, rows: Ints) -> slice:
         """The dates that all of these series have."""
@@ -82,26 +93,36 @@ class View:
             ranges[:-1] = np.column_stack([low[0], high[0]])
         return mean.sum(axis=0), ranges.clip(0 if low.min() >= 0 else -np.inf)
 
-    def table(self, rows: Ints) -> pl.DataFrame:
-        """As `workspace export` has it, with each series' own horizon."""
+    def columns(self, rows: Ints) -> dict[str, np.ndarray]:
+        """As `workspace export` has them, with each series' own horizon."""
         shape, run = self.issue.shape, self.issue.run
-        cells = np.repeat(rows, shape.horizon), (self.first[rows, None] + np.arange(shape.horizon)).ravel()
-        values = self.values[cells]
-        own = [
-            date_column("date", self.dates[cells[1]]),
-            pl.Series("forecast", values[:, 0]),
-            *(pl.Series(quantile_name(level), values[:, 1 + shape.levels.index(level)]) for level in shape.quantiles),
-            pl.repeat(run.model, len(values), dtype=pl.String, eager=True).alias("model"),
-            pl.Series("model_forecast", self.model[cells][:, 0]),
-            pl.repeat(run.id, len(values), eager=True).alias("run"),
-            pl.Series("issued_at", self.issued_at[cells[0]]),
-        ]
-        return frame_of([label_column(key.take(rows), shape.horizon) for key in self.issue.labels.keys], own)
+        series, dates = np.repeat(rows, shape.horizon), (self.first[rows, None] + np.arange(shape.horizon)).ravel()
+        values = self.values[series, dates]
+        own = {
+            "date": self.dates[dates].astype("M8[us]") if shape.calendar.step == "hour" else self.dates[dates],
+            "forecast": values[:, 0],
+            **{quantile_name(level): values[:, 1 + shape.levels.index(level)] for level in shape.quantiles},
+            "model": np.full(len(series), run.model, object),
+            "model_forecast": self.model[series, dates, 0],
+            "run": np.full(len(series), run.id),
+            "issued_at": self.issued_at[series],
+        }
+        return {name + "_" * (name in own): texts[series] for name, texts in self.issue.texts.items()} | own
+
+    def table(self, rows: Ints) -> pl.DataFrame:
+        columns = self.columns(rows).items()
+        return pl.DataFrame(
+            [
+                pl.Series(name, each.tolist(), pl.String) if each.dtype == object else pl.Series(name, each)
+                for name, each in columns
+            ]
+        )
 
     def fits_of(self, rows: Ints) -> Iterator[tuple[FittedModel, Ints]]:
         """The newest fits of these series, each with its rows for them."""
         for number in np.unique(self.fit_of[rows]).tolist():
-            if fitted := self.fits.get(number) if number else self.issue.fitted:
+            fitted = self.fits.get(number)
+            if fitted := (_opened(fitted) if isinstance(fitted, Path) else fitted) or self.issue.fitted:
                 yield fitted, rows_in(fitted.panel.labels, self.issue.labels.take(rows[self.fit_of[rows] == number]))
 
     def fit_for(self, rows: Ints) -> tuple[FittedModel, Ints] | None:
@@ -109,6 +130,13 @@ class View:
         if (self.fit_of[rows] == self.fit_of[rows[0]]).all():
             return next(self.fits_of(rows), None)
         return (self.issue.fitted, rows) if self.issue.fitted else None
+
+
+@lru_cache(2)
+def _opened(path: Path) -> FittedModel | None:
+    with suppress(InputError, OSError):  # a later refresh has taken its place
+        return load(path, mapped=True)
+    return None
 
 
 def view_of(store: Store, run: Any, layout: Layout, history: Any) -> View:

@@ -21,7 +21,7 @@ MOST_AT_ONCE = 20_000
 
 class Upload(NamedTuple):
     by: str
-    rows: bytes  # a JSON array, with the columns of the table of sales
+    rows: bytes  # one line of JSON: a list for each column of the table of sales, and the sender
     key: str | None
     digest: str | None
 
@@ -63,11 +63,15 @@ def waiting(store: Store, most: int | None = None) -> list[Any]:
 
 def frame_of(uploads: Sequence[bytes], layout: Layout) -> pl.DataFrame:
     """The rows of these uploads, in order."""
-    types: dict[str, Any] = {"kind": pl.String, "date": pl.String, "sales": pl.Float64, "sender": pl.String}
+    types: dict[str, Any] = {"kind": pl.String, "date": pl.String, "sales": pl.Float64}
     for name, stored in layout.columns.items():
         types[stored] = pl.Float32 if layout.influencers.get(name) is False else pl.String
     types |= {"open": pl.Float32, "stockout": pl.Float32, "lines": pl.Int32, "last_hour": pl.Float32}
-    frame = pl.read_json(b"[" + b",".join(each[1:-1] for each in uploads) + b"]", schema=types)
+    lists: dict[str, Any] = {name: pl.List(dtype) for name, dtype in types.items()}
+    frame = pl.read_ndjson(b"\n".join(uploads), schema=lists | {"sender": pl.String})
+    given = [name for name in lists if frame[name].null_count() < len(frame)]
+    blanks = (pl.col(name).fill_null(pl.lit(None, types[name]).repeat_by(pl.col("date").list.len())) for name in given)
+    frame = frame.select(*blanks, "sender").explode(given)
     moments = pl.col("date").str.to_datetime("%Y-%m-%d %H:%M", time_unit="us")
     frame = frame.with_columns(moments if layout.calendar.step == "hour" else pl.col("date").str.to_date("%Y-%m-%d"))
     return frame.drop(column.name for column in frame if column.null_count() == len(frame) and column.name != "sales")

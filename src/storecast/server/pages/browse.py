@@ -99,7 +99,7 @@ def _figures(view: View, rows: Ints, label: Label, codes: Ints) -> list[tuple[An
     issue, count = view.issue, len(label.values)
     rows = rows[np.isin(label.codes[rows], codes)]
     groups, wapes = label.codes[rows], issue.wapes[rows]
-    sums = (view.values[rows, : issue.shape.horizon, 0], *like_for_like(view, rows))
+    sums = (view.means[rows, : issue.shape.horizon], *like_for_like(view, rows))
     total, forecast, before = (np.bincount(groups, each.sum(axis=1), count) for each in sums)
     now, usual = (averages(each + 0 * wapes, groups, count) for each in (wapes, issue.usual[rows]))
     heat = now / group_limits(usual, np.bincount(groups, ~np.isnan(wapes), count) * 1.0)

@@ -110,7 +110,7 @@ def remove(visit: Chief) -> Response:
 
 
 def _page(visit: Visit, problem: str = "", declaring: str = "") -> Response:
-    visit.live.sync(wait=False)
+    visit.live.current()
     grid, chief, labels = visit.live.sales.grid, visit.caller.may("plan", whole=True), {}
     if grid and visit.caller.may("plan"):
         own = grid.reported.labels.take(visit.caller.rows(grid.reported.labels, {}))

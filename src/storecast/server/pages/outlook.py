@@ -49,7 +49,7 @@ def like_for_like(view: View, rows: Ints) -> tuple[Floats, Floats]:
     """(rows, the run's dates): the forecast and last year's sales, both 0 where the latter is unknown."""
     before = view.issue.last_year[rows]
     known = before == before
-    return np.where(known, view.values[rows, : before.shape[1], 0], 0), np.where(known, before, 0)
+    return np.where(known, view.means[rows, : before.shape[1]], 0), np.where(known, before, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Outlook:
 
     @cached_property
     def mean(self) -> Floats:
-        return np.asarray(self.view.values[self.rows, self.window, 0].sum(axis=0))
+        return np.asarray(self.view.means[self.rows, self.window].sum(axis=0))
 
     @cached_property
     def model(self) -> Floats:

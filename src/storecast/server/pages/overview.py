@@ -30,9 +30,7 @@ class Silence(NamedTuple):
 @router.get("/")
 def overview(visit: Anyone) -> Response:
     caller, live = visit.caller, visit.live
-    if not caller.may("read") or (
-        not live.sync(wait=live.view is None) and not live.sales.layout and caller.may("upload")
-    ):
+    if not caller.may("read") or (not live.current() and not live.sales.layout and caller.may("upload")):
         return visit.done("/data")
     if not live.view and not caller.scope:
         return visit.done("/runs")
@@ -56,7 +54,7 @@ def overview(visit: Anyone) -> Response:
 
 def _silence(visit: Visit) -> Silence | None:
     """The shops that have sold lately, and have sent nothing for the newest date that any has."""
-    if not (grid := visit.live.sales.current()) or not (panel := grid.reported).labels.keys:
+    if not (grid := visit.live.sales.grid) or not (panel := grid.reported).labels.keys:
         return None
     shop, last = shop_label(panel.labels) or panel.labels.keys[0], last_period(grid)
     rows, first = visit.caller.rows(panel.labels, {}), max(last - WEEKS_REMEMBERED * week_of(panel), 0)

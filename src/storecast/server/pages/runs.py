@@ -17,7 +17,7 @@ router = APIRouter()
 def runs(visit: Annotated[Visit, visiting("read", whole=True)]) -> Response:
     store, table = visit.live.store, schema.runs
     last = store.database.all(table.select().order_by(table.c.id.desc()).limit(LAST))
-    visit.live.sync(wait=visit.live.view is None)
+    visit.live.current()
     status, busy = visit.live.status, next((run for run in reversed(last) if not run.finished_at), None)
     issued = {
         each.run
