@@ -46,9 +46,9 @@ def kinds(result):
     return {note.kind for note in result.notes}
 
 
-def assert_same(table, other):
+def assert_same(table, other, within=1e-9):
     """The last digit may differ with where the arrays lie in memory."""
-    assert_frame_equal(table, other, rel_tol=1e-9, abs_tol=0)
+    assert_frame_equal(table, other, rel_tol=within, abs_tol=0)
 
 
 def shops(weeks=170, seed=0):

@@ -7,7 +7,7 @@ from made import chain, dates, frame, kinds, noise
 
 import storecast as sc
 from storecast.core.quantiles import DECILES
-from storecast.evaluation.metrics import score
+from storecast.evaluation.metrics import Tally
 
 
 class LastValue(sc.Model):
@@ -22,7 +22,7 @@ def test_each_metric_is_what_arithmetic_gives():
     actual = np.array([[10, 20], [0, 100], [50, np.nan]])
     median = np.array([[12.0, 16], [5, 100], [25, 999]])
     deciles = median[..., None] + 5 * (np.array(DECILES) - 0.5) / 0.4  # p10 and p90 are 5 away
-    scores = score(actual, median + 1, deciles, np.array([2.0, 5, 0]), np.zeros(3, int))
+    scores = Tally.of(actual, median + 1, deciles, np.array([2.0, 5, 0])).pooled(np.zeros(3, int)).metrics()
     misses = (actual[..., None] - deciles)[~np.isnan(actual)]
     pinball = sum(q * m if m > 0 else (q - 1) * m for row in misses for q, m in zip(DECILES, row, strict=True))
     assert {name: value.item() for name, value in scores.items()} == pytest.approx(

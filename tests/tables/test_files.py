@@ -181,7 +181,7 @@ def test_an_encoding_is_found_where_it_first_shows_and_can_be_named(read):
 
 
 def test_an_archive_that_unpacks_beyond_reason_is_refused(tmp_path, read, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_BYTES", 1_000_000)
+    monkeypatch.setattr(limits, "ANY_UNPACKED", 1_000_000)
     with zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sheet.xml", b"0" * 2_000_000)
     for content in ((tmp_path / "bomb").read_bytes(), gzip.compress(b"0" * 2_000_000)):

@@ -7,12 +7,13 @@ from typing import Any
 
 from storecast.api.options import VERB_OPTIONS
 from storecast.core.errors import InputError, suggest
+from storecast.core.places import URL
 from storecast.tables.options import ReadOptions
 
 WORKSPACE_FORMAT = 1
 STAMPS = ("format", "id")  # of a workspace's file
 OUTPUTS = ("out", "report", "predictions")
-PATHS = ("future", "versus", "events", "disruptions", "save", "load", "study", *OUTPUTS)
+PATHS = ("future", "versus", "events", "disruptions", "save", "load", "study", "work_dir", *OUTPUTS)
 
 
 def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, Any]:
@@ -43,5 +44,9 @@ def read_config(path: str | Path | None, wanted: Collection[str]) -> dict[str, A
                 f"{path} sets {key}, which is no option.", suggest(key, (k.replace("_", "-") for k in known))
             )
         if name in wanted:
-            options[name] = str(Path(path).parent / str(value)) if name in PATHS and value != "-" else value
+            options[name] = str(Path(path).parent / str(value)) if name in PATHS and _is_relative(str(value)) else value
     return options
+
+
+def _is_relative(name: str) -> bool:
+    return name != "-" and not URL.match(name)

@@ -34,7 +34,7 @@ def run_demo(folder: Path, seed: int) -> Iterator[Example]:
     for business, (title, options) in EXAMPLES.items():
         sales, out = folder / f"demo_{business}.csv", folder / f"demo_{business}_forecast.csv"
         write_table([simulate(business, seed)], sales)
-        result = forecast(sales, None, None, **options)
+        result = forecast(sales, None, None, partition_by=None, **options)
         result.write(out)
         result.report(out.with_suffix(".html"))
         yield Example(title, sales, options, out, result)

@@ -14,6 +14,7 @@ from storecast.api.options import (
 from storecast.core.errors import InputError
 from storecast.core.limits import check_horizon
 from storecast.core.panel import Panel
+from storecast.core.protocols import Model
 from storecast.hierarchy.rollup import whole_horizon
 from storecast.hierarchy.settings import Totalling
 from storecast.models.fitted import FittedModel, fit
@@ -32,8 +33,13 @@ def fitted_model(
         if model or run.set or not run.clean or run.cleaning().given():
             raise InputError("a saved model brings its own settings.", "Leave out either --load or those options.")
         return _resume(run.load, sales, reading, cutoff, run)
-    chosen = choose_first(model or DEFAULT, run)
-    panel = in_scope(panel_of(sales, reading, cutoff), run)
+    return fit_anew(choose_first(model or DEFAULT, run), panel_of(sales, reading, cutoff), run, series)
+
+
+def fit_anew(
+    chosen: Model, panel: Panel, run: OneFitOptions, series: dict[str, list[str]] | None = None
+) -> FittedModel:
+    panel = in_scope(panel, run)
     # A misspelt label fails before the long work.
     panel.labels.matching(series or {})
     for grouping in run.groupings() if isinstance(run, Totalling) else ():

@@ -9,10 +9,12 @@ from storecast.api.options import (
     CleanOptions,
 )
 from storecast.cleaning.scope import large_enough
+from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError, suggest
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings
 from storecast.tables.options import ReadOptions
+from storecast.tables.sources import paths_in
 
 S = TypeVar("S", bound=Settings)
 
@@ -25,6 +27,11 @@ def split_options(kind: type[S], options: dict[str, Any]) -> tuple[S, ReadOption
     given = read_config(given.pop("config", None), names) | given
     own = {name: given.pop(name) for name in kind.model_fields if name in given}
     return kind(**own), ReadOptions(**given)
+
+
+def check_outputs(sales: Any, reading: ReadOptions, *outputs: Any) -> None:
+    for path in filter(None, outputs):
+        check_destination(path, paths_in(sales, reading.future, reading.events, reading.disruptions))
 
 
 def in_scope(panel: Panel, run: CleanOptions) -> Panel:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from storecast.cleaning.settings import Cleaning
+from storecast.cluster.settings import Partitioning
 from storecast.core.quantiles import QUANTILES, checked_levels
 from storecast.core.settings import Moment, Names, Settings, split_commas
 from storecast.hierarchy.settings import Totalling
@@ -34,6 +35,10 @@ class CleanOptions(Threads, Cleaning):
 
     def cleaning(self) -> Cleaning:
         return Cleaning(**{name: value for name, value in self.given().items() if name in Cleaning.model_fields})
+
+
+class RepairOptions(Partitioning, CleanOptions):
+    """Those of `clean`."""
 
 
 class FitOptions(CleanOptions):
@@ -69,7 +74,7 @@ class OneFitOptions(ModelOptions):
     load: Path | None = Field(default=None, description="Start from this saved model, updated with any sales given.")
 
 
-class ForecastOptions(OneFitOptions, RangeOptions):
+class ForecastOptions(Partitioning, OneFitOptions, RangeOptions):
     save: Path | None = Field(default=None, description="Save the fitted model to this file.")
 
 
@@ -97,7 +102,7 @@ class WhatIfOptions(OneFitOptions, Totalling):
     versus: FileOrFrame = Field(default=None, description="The other plan, laid out as for --future.")
 
 
-class BacktestOptions(FitOptions, RangeOptions):
+class BacktestOptions(Partitioning, FitOptions, RangeOptions):
     model: Names = Field(default=(DEFAULT, "seasonal-naive"), description="The models to compare.")
     windows: int = Field(default=5, ge=1, description="How many cutoffs, a horizon apart, up to the last sales.")
     cutoffs: Annotated[tuple[Moment, ...] | None, BeforeValidator(split_commas)] = Field(
@@ -130,7 +135,7 @@ class TuneOptions(FitOptions):
     )
 
 
-class WorkspaceOptions(ModelOptions, RangeOptions):
+class WorkspaceOptions(Partitioning, ModelOptions, RangeOptions):
     threshold: Annotated[float | None, BeforeValidator(_share)] = Field(
         default=None,
         gt=0,
@@ -145,11 +150,11 @@ class WorkspaceOptions(ModelOptions, RangeOptions):
         default=None, description="A PostgreSQL URL, such as postgresql://host/name. By default, SQLite in the folder."
     )
     tables: str | None = Field(
-        default=None, description="The folder of the Delta tables. By default, in the workspace."
+        default=None, description="The folder or S3 URL of the Delta tables. By default, in the workspace."
     )
 
 
-class RunOptions(Settings):
+class RunOptions(Partitioning):
     cutoff: Moment | None = Field(default=None, description="Use only the sales up to this date, as in a replay.")
     refit: bool = Field(default=False, description="Fit from nothing, and do not update the last fit.")
 

@@ -19,16 +19,17 @@ from storecast.core.extras import require
 from storecast.core.limits import check_horizon
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
+from storecast.core.places import Place
 from storecast.core.settings import Search, written_value
 from storecast.core.threads import limit_threads
 from storecast.evaluation.stability import Cutoffs, Score, running_scores
 from storecast.models.base import Model
 from storecast.results.tuning import TuningResult
 from storecast.tables.config_file import open_config
-from storecast.tables.files import paths_in
 from storecast.tables.formats import check_format
 from storecast.tables.options import ReadOptions
 from storecast.tables.reading import panel_of
+from storecast.tables.sources import paths_in
 
 USUAL_TRIALS, MOST_TRIALS = 30, 10_000
 JOURNAL_START = b'{"op_code":'
@@ -109,7 +110,7 @@ def _ranges(model: Model, run: TuneOptions) -> dict[str, Search]:
     return {name: each for name, each in ranges.items() if not run.only or name in run.only}
 
 
-def _journal(out: Any, run: TuneOptions, inputs: list[Path]) -> Path | None:
+def _journal(out: Any, run: TuneOptions, inputs: list[Place]) -> Path | None:
     """Checks both files before the long work."""
     if out:
         check_destination(out, inputs)

@@ -1,35 +1,32 @@
 """The verbs. Each takes the options of the command of its name, as keywords."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, overload
 
-import numpy as np
-
+from storecast.api.backtesting import latest_notes, scored_by, windows_of
 from storecast.api.choosing import choose_models
 from storecast.api.fitting import fitted_model
-from storecast.api.inputs import in_scope, split_options
-from storecast.api.options import BacktestOptions, CleanOptions, ExplainOptions, ForecastOptions, WhatIfOptions
-from storecast.core.atomic import check_destination
-from storecast.core.closures import with_closures
+from storecast.api.inputs import check_outputs, split_options
+from storecast.api.options import BacktestOptions, ExplainOptions, ForecastOptions, RepairOptions, WhatIfOptions
 from storecast.core.errors import InputError
-from storecast.core.forecast import LEVEL
-from storecast.core.limits import check_horizon
-from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.core.settings import Settings, split_commas
 from storecast.core.threads import limit_threads
-from storecast.evaluation.backtest import Trial, run_trials
-from storecast.evaluation.folds import fold, given_cutoffs, rolling_cutoffs
+from storecast.evaluation.backtest import run_trials
+from storecast.evaluation.folds import fold
 from storecast.results.backtest import BacktestResult, Predictions
-from storecast.results.cleaned import CleanResult, Detected
+from storecast.results.cleaned import CleanResult
 from storecast.results.difference import WhatIf
 from storecast.results.explained import ExplanationResult
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
-from storecast.tables.files import paths_in
+from storecast.results.parted import PartedResult
+from storecast.results.tabular import Tabular
 from storecast.tables.options import ReadOptions
 from storecast.tables.reading import panel_of, read_sales
+
+T = TypeVar("T", bound=Tabular)
 
 
 def read(source: Any, **options: Any) -> Panel:
@@ -42,17 +39,39 @@ def inspect(source: Any, **options: Any) -> Inspection:
     return Inspection(read_sales(source, split_options(Settings, options)[1]))
 
 
-def forecast(sales: Any = None, horizon: int | None = None, model: Any = None, **options: Any) -> ForecastResult:
-    """Forecast a Panel, or anything that `read` takes. `model` is a name or a model object."""
+@overload
+def forecast(
+    sales: Any = None, horizon: Any = None, model: Any = None, *, partition_by: None = None, **options: Any
+) -> ForecastResult: ...
+@overload
+def forecast(
+    sales: Any = None, horizon: Any = None, model: Any = None, *, partition_by: Sequence[str], **options: Any
+) -> PartedResult: ...
+def forecast(
+    sales: Any = None,
+    horizon: int | None = None,
+    model: Any = None,
+    *,
+    client: Any = None,
+    out: Any = None,
+    **options: Any,
+) -> Any:
+    """Forecast a Panel, or anything that `read` takes. `model` is a name or a model object.
+
+    The result is a `ForecastResult`, or with `partition_by` a table. `client` is Dask's, and `out` a file to write.
+    """
     run, reading = split_options(ForecastOptions, options | _choice(horizon, model))
-    if run.save:
-        check_destination(run.save, paths_in(sales, reading.future, reading.events, reading.disruptions))
+    if run.partition_by or run.cluster or client:
+        from storecast.api import parted_verbs
+
+        return parted_verbs.forecast(sales, model, run, reading, client, out)
+    check_outputs(sales, reading, run.save, out)
     with limit_threads(run.threads):
         fitted = fitted_model(sales, model, run, reading)
         result = fitted.forecast(quantiles=run.quantiles).totalled(run)
         if run.save:
             fitted.save(run.save)
-    return result
+        return _written(result, out)
 
 
 def explain(sales: Any = None, horizon: int | None = None, model: Any = None, **options: Any) -> ExplanationResult:
@@ -73,52 +92,68 @@ def what_if(sales: Any = None, horizon: int | None = None, model: Any = None, **
         return fitted.what_if(run.versus, reading.future, totalling=run, reading=reading)
 
 
-def clean(sales: Any, **options: Any) -> CleanResult:
+@overload
+def clean(sales: Any, *, partition_by: None = None, **options: Any) -> CleanResult: ...
+@overload
+def clean(sales: Any, *, partition_by: Sequence[str], **options: Any) -> PartedResult: ...
+def clean(sales: Any, *, client: Any = None, out: Any = None, **options: Any) -> Any:
     """The history with its outliers, gaps and disruptions repaired, and the reason for each change."""
-    from storecast.cleaning.faults import find_faults
-    from storecast.cleaning.repair import repair
+    from storecast.api.cleaning import cleaned
 
-    run, reading = split_options(CleanOptions, options)
+    run, reading = split_options(RepairOptions, options)
+    if run.partition_by or run.cluster or client:
+        from storecast.api import parted_verbs
+
+        return parted_verbs.clean(sales, run, reading, client, out)
+    check_outputs(sales, reading, out)
     with limit_threads(run.threads):
-        panel = in_scope(panel_of(sales, reading, None), run)
-        marked = with_closures(panel, 1)[0]
-        faults = find_faults(marked, run.cleaning())
-        return CleanResult(marked, repair(marked, faults), Detected(panel, faults.detected), panel.notes + faults.notes)
+        return _written(cleaned(panel_of(sales, reading, None), run), out)
 
 
-def backtest(sales: Any, models: Any = None, horizon: int | None = None, **options: Any) -> BacktestResult:
+@overload
+def backtest(
+    sales: Any, models: Any = None, horizon: Any = None, *, partition_by: None = None, **options: Any
+) -> BacktestResult: ...
+@overload
+def backtest(
+    sales: Any, models: Any = None, horizon: Any = None, *, partition_by: Sequence[str], **options: Any
+) -> PartedResult: ...
+def backtest(
+    sales: Any,
+    models: Any = None,
+    horizon: int | None = None,
+    *,
+    client: Any = None,
+    out: Any = None,
+    predictions: Any = None,
+    **options: Any,
+) -> Any:
     """Score models on past cutoffs. `models` holds names, model objects, or both."""
     models = options.pop("model", models)
     run, reading = split_options(BacktestOptions, options | {"horizon": horizon})
     if run.cutoffs and "windows" in run.model_fields_set:
         raise InputError("--windows and --cutoffs both choose the cutoffs.", "Give one of them.")
     chosen = choose_models(run.model if models is None else split_commas(models), run)
+    if run.partition_by or run.cluster or client:
+        from storecast.api import parted_backtest
+
+        return parted_backtest.backtest(sales, chosen, run, reading, client, out, predictions)
+    check_outputs(sales, reading, out, predictions)
     with limit_threads(run.threads):
-        panel = panel_of(sales, reading, None)
-        horizon = panel.calendar.facts.horizon if run.horizon is None else run.horizon
-        check_horizon(len(panel), horizon)
-        lengths, notes = (
-            (given_cutoffs(panel, [np.datetime64(cutoff) for cutoff in run.cutoffs]), ())
-            if run.cutoffs
-            else rolling_cutoffs(panel, horizon, run.windows)
-        )
-        by = tuple(dict.fromkeys([*[LEVEL] * bool(run.totals), *(run.by or ())]))
+        panel, by = panel_of(sales, reading, None), scored_by(run)
+        lengths, horizon, notes = windows_of(panel, run)
         folds = [partial(fold, panel, length, horizon, run.min_turnover) for length in lengths]
         trials = tuple(run_trials(folds, chosen, by, run))
-    return BacktestResult(
-        panel, trials, by, Predictions(trials, run.quantiles), panel.notes + notes + _latest_notes(trials)
-    )
+        notes = panel.notes + notes + latest_notes((trial.cutoff, trial.forecast.notes) for trial in trials)
+        predicted = _written(Predictions(trials, run.quantiles), predictions)
+        return _written(BacktestResult(panel, trials, by, predicted, notes), out)
 
 
 def _choice(horizon: int | None, model: Any) -> dict[str, Any]:
     return {"horizon": horizon, "model": model if isinstance(model, str) else None}
 
 
-def _latest_notes(trials: tuple[Trial, ...]) -> tuple[Note, ...]:
-    """Each kind of note once, from the last cutoff that had it."""
-    latest: dict[str, list[Note]] = {}
-    for trial in sorted(trials, key=lambda each: each.cutoff):
-        for kind in dict.fromkeys(note.kind for note in trial.forecast.notes):
-            notes = [note for note in trial.forecast.notes if note.kind == kind]
-            latest[kind] = [replace(note, message=f"at {trial.cutoff}, {note.message}") for note in notes]
-    return tuple(note for notes in latest.values() for note in notes)
+def _written(result: T, out: Any) -> T:
+    if out is not None:
+        result.write(out)
+    return result

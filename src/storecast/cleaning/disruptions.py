@@ -44,6 +44,10 @@ def detect(panel: Panel, logs: Logs) -> list[Disruption]:
             rows = members[group]
             if covered[rows, start:stop].mean() > 0.6 or 2 * steady[rows].sum() < len(rows):
                 continue
+            # Beside a lockdown, the same weeks of the one other year look like a surge.
+            others = (covered[rows, max(start + lag, 0) : max(stop + lag, 0)] for lag in (-round(year), round(year)))
+            if depth > 0 and z.shape[1] < 3 * year and any(each.size and each.mean() > 0.6 for each in others):
+                continue
             own = np.full(len(rows), depth) if whole_shops else _depths(z[rows], start, stop, year)
             hit, own = rows[took_part := ~(own / depth < 0.3)], np.nan_to_num(own[took_part], nan=depth)
             bounds = lead + week * start, lead + week * stop

@@ -8,79 +8,44 @@ from typing import NamedTuple
 
 import numpy as np
 
+from storecast.cleaning.curves import Cells, Curves
 from storecast.cleaning.filling import NEAR
 from storecast.cleaning.groups import Logs
 from storecast.core.arrays import Floats, Ints, Mask, divide, einsum, known_mean, sum_rows
 from storecast.core.calendar import weekdays
+from storecast.core.forest import forest_of, scores
 from storecast.core.holidays import easters, public_holidays
 from storecast.core.panel import Panel
-from storecast.core.threads import blocks, thread_count
+from storecast.core.threads import map_blocks, thread_count
 from storecast.core.trees import lightgbm
 
-TRAINING_CELLS, FEWEST_CELLS = 150_000, 3_000
-TREES = {
-    "objective": "huber",
-    "alpha": 0.08,
-    "learning_rate": 0.15,
-    "num_leaves": 63,
-    "min_data_in_leaf": 40,
-    "max_bin": 127,
-}
-ROUNDS = 150
+FEWEST_CELLS = 3_000
+TREES = {"objective": "huber", "alpha": 0.08, "min_data_in_leaf": 40}
 PEAK = 0.5  # a first guess this far from the line, in logs, takes half of its correction
 YEARS = (-1, 1, -2, 2)
 
 
-class Cells(NamedTuple):
-    """Each with the span that it lies in."""
-
-    series: Ints
-    period: Ints
-    start: Ints
-    stop: Ints
-
-    def take(self, some: Ints | Mask | slice) -> "Cells":
-        return Cells(*(column[some] for column in self))
-
-    def moved(self, by: Ints | int) -> "Cells":
-        return Cells(self.series, self.period + by, self.start + by, self.stop + by)
+class Effort(NamedTuple):
+    cells: int  # to learn from
+    rounds: int
+    trees: dict[str, float]
 
 
-class Curves:
-    """Rows of logs, with the running sums that give the mean of any window at once."""
-
-    def __init__(self, z: Floats, near: int) -> None:
-        self.z, self.near = z, near
-        self.sums, self.counts = np.zeros((2, len(z), z.shape[1] + 1), np.float32)
-        np.cumsum(np.nan_to_num(z), axis=1, out=self.sums[:, 1:])
-        np.cumsum(~np.isnan(z), axis=1, out=self.counts[:, 1:])
-
-    def mean(self, rows: Ints, start: Ints, stop: Ints) -> Floats:
-        start, stop = start.clip(0, self.z.shape[1]), stop.clip(0, self.z.shape[1])
-        return divide(
-            self.sums[rows, stop] - self.sums[rows, start], self.counts[rows, stop] - self.counts[rows, start]
-        )
-
-    def line(self, rows: Ints, cells: Cells, widths: int = 1) -> Floats:
-        near = widths * self.near
-        before, after = self.mean(rows, cells.start - near, cells.start), self.mean(rows, cells.stop, cells.stop + near)
-        along = (cells.period - cells.start + (near + 1) / 2) / (cells.stop - cells.start + near)
-        return np.where(np.isnan(before), after, np.where(np.isnan(after), before, before + (after - before) * along))
-
-    def above_line(self, rows: Ints, cells: Cells, reach: int = 0) -> Floats:
-        return self.mean(rows, cells.period - reach, cells.period + reach + 1) - self.line(rows, cells)
+FOR_USERS = Effort(150_000, 150, {"learning_rate": 0.15, "num_leaves": 63, "max_bin": 127})
+# What only teaches a model its season is averaged anyway, and thirty times the work gains its forecast 0.3%.
+FOR_MODELS = Effort(15_000, 20, {"learning_rate": 0.5, "num_leaves": 15, "max_bin": 31})
 
 
-def reconstruct(panel: Panel, logs: Logs, disrupted: Mask, seen_only: bool = False) -> tuple[Cells, Floats]:
+def reconstruct(panel: Panel, logs: Logs, disrupted: Mask, for_season: bool = False) -> tuple[Cells, Floats]:
     """The disrupted cells of series that trade on some side of them, and their sales. None if little can be learnt.
 
-    `seen_only` leaves out the dates that no other year has.
+    `for_season` is rougher, and leaves out the dates that no other year has.
     """
     cells, features = _cells(disrupted, ~panel.closed), Features(panel, logs)
     cells = cells.take(~np.isnan(features.own.line(cells.series, cells)))
-    cells = cells.take(features.has_years(cells)) if seen_only else cells
-    rng = np.random.default_rng(0)
-    drawn = cells.take(rng.integers(len(cells.series), size=TRAINING_CELLS) if len(cells.series) else slice(0))
+    cells = cells.take(features.has_years(cells)) if for_season else cells
+    rng, effort = np.random.default_rng(0), FOR_MODELS if for_season else FOR_USERS
+    drawn = cells.take(rng.integers(len(cells.series), size=effort.cells) if len(cells.series) else slice(0))
     training = drawn.moved(rng.integers(panel.periods, size=len(drawn.series)) - drawn.period)
     truth = features.own.above_line(training.series, training)
     # A cell to learn from must know of other years just what the cell that it stands for does.
@@ -96,15 +61,18 @@ def reconstruct(panel: Panel, logs: Logs, disrupted: Mask, seen_only: bool = Fal
     table, start = features.of(training, ~np.isnan(features.peers(drawn)), with_years[usable])
     weight = logs.sales(features.own.line(training.series, training) + start, training.series) ** 0.5 + 1e-300
     data = lightgbm().Dataset(table, truth[usable] - start, weight=weight / weight.mean())
-    threads = thread_count() if len(cells.series) > 50_000 else 1
+    threads = thread_count() if len(cells.series) > 50_000 and not for_season else 1
     settings = {"num_threads": threads, "deterministic": True, "force_col_wise": True, "verbosity": -1}
-    trees = lightgbm().train(TREES | settings, data, ROUNDS)
-    z = features.own.line(cells.series, cells)
-    for block in blocks(len(z), 200_000):
-        table, start = features.of(cells.take(block), every := np.ones(block.stop - block.start, bool), every)
+    trees = lightgbm().train(TREES | effort.trees | settings, data, effort.rounds)
+    forest = forest_of(trees.model_to_string())
+
+    def predicted(block: slice) -> Floats:
+        table, start = features.of(some := cells.take(block), every := np.ones(block.stop - block.start, bool), every)
         # The trees have not seen a peak such as Christmas from inside, and would take it for noise.
         belief = 1 / (1 + (start / PEAK) ** 2)
-        z[block] += start + belief * np.asarray(trees.predict(table, num_threads=threads))
+        return np.asarray(features.own.line(some.series, some) + start + belief * scores(forest, table))
+
+    z = np.concatenate(map_blocks(predicted, len(cells.series), 16_000))
     return cells, logs.sales(z, cells.series)
 
 

@@ -64,7 +64,7 @@ def bridge(faults: Faults) -> Panel:
     deserted = np.zeros_like(faults.disrupted)
     deserted[:, periods] = alone
     logged = logs(sound.sales)
-    cells, values = reconstruct(sound, logged, deserted, seen_only=True)
+    cells, values = reconstruct(sound, logged, deserted, for_season=True)
     steady = (3 * logged.zeros <= logged.known)[cells.series] & (np.fmin.reduce(sound.sales, axis=1) >= 0)[cells.series]
     sales, reasons, where = (
         sound.sales.copy(),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from storecast.core.arrays import Mask
-from storecast.core.errors import InputError
+from storecast.core.errors import NothingLeft
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 
@@ -13,7 +13,7 @@ def large_enough(panel: Panel, least: float) -> tuple[Mask, tuple[Note, ...]]:
     turnover = np.nansum(panel.sales[:, -max(round(panel.calendar.periods_a_year), 1) :], axis=1)
     kept = (turnover >= least) | ~panel.begun()
     if not kept.any():
-        raise InputError(
+        raise NothingLeft(
             f"no series sold {least:,g} in the last year; the most is {turnover.max():,g}.", "Lower --min-turnover."
         )
     return kept, panel.labels.note("small", ~kept, f"under {least:,g} sold in the last year, so there is no forecast")

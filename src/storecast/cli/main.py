@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,17 +16,18 @@ from pydantic import ValidationError
 from storecast import __version__
 from storecast.api.options import (
     BacktestOptions,
-    CleanOptions,
     CompareOptions,
     ExplainOptions,
     ForecastOptions,
+    RepairOptions,
     TuneOptions,
     WhatIfOptions,
 )
 from storecast.cli.messages import inert, say
-from storecast.cli.outputs import deliver, prepare
+from storecast.cli.outputs import deliver, deliver_from, prepare
 from storecast.cli.parameters import RUN, Config, Files, Out, Reading, Report
 from storecast.core.errors import InputError
+from storecast.core.limits import IN_PARTS
 from storecast.core.settings import Settings
 from storecast.tables.options import ReadOptions
 
@@ -72,7 +74,7 @@ def forecast(
     given, outputs = prepare(files, config, flags, {"out": out, "report": report}, configured=("out", "report"))
     from storecast.api import verbs
 
-    deliver(verbs.forecast(files, **given), outputs["out"], outputs["report"])
+    deliver_from(partial(verbs.forecast, files), given, outputs["out"], outputs["report"])
 
 
 @app.command
@@ -151,10 +153,7 @@ def backtest(
     )
     from storecast.api import verbs
 
-    result = verbs.backtest(files, **given)
-    if outputs["predictions"]:
-        result.predictions.write(outputs["predictions"])
-    deliver(result, out, report)
+    deliver_from(partial(verbs.backtest, files, predictions=outputs["predictions"]), given, out, report, whole=True)
 
 
 @app.command
@@ -212,18 +211,17 @@ def clean(
         str | None, Parameter(group=RUN, help="Write the disruptions found to this file, to edit for --disruptions.")
     ] = None,
     config: Config = None,
-    options: Annotated[CleanOptions | None, Parameter(name="*", group=RUN)] = None,
+    options: Annotated[RepairOptions | None, Parameter(name="*", group=RUN)] = None,
     reading: Reading = None,
 ) -> None:
     """Repair outliers, gaps and disruptions, with the reason for each change."""
     paths = {"out": out, "report": report, "detected": detected}
-    given, _ = prepare(files, config, [options or CleanOptions(), reading or ReadOptions()], paths)
+    given, _ = prepare(files, config, [options or RepairOptions(), reading or ReadOptions()], paths)
     from storecast.api import verbs
 
-    result = verbs.clean(files, **given)
+    result = deliver_from(partial(verbs.clean, files), given, out, report)
     if detected:
         result.detected.write(detected)
-    deliver(result, out, report)
 
 
 @app.command
@@ -280,7 +278,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OSError, MemoryError) as error:
-        say("error", str(error) or "out of memory")
+        say(
+            "error", str(error) if "\n" in str(error) or isinstance(error, OSError) else f"out of memory.\n  {IN_PARTS}"
+        )
         return FAILURE
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -291,6 +291,7 @@ def run() -> None:
     # Most of a small job is imports, whose objects the collector would walk again and again, and once more at exit.
     gc.set_threshold(200_000)
     logging.basicConfig(format="note: %(message)s")
+    logging.root.handlers[0].setLevel(logging.WARNING)  # Dask's loggers set a lower level of their own
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a summary may hold names that the terminal has no letters for
     status = main()

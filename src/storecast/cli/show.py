@@ -20,13 +20,14 @@ from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, MODELS, model_class
 from storecast.report import blocks
 from storecast.report.history import name_of
-from storecast.results.backtest import BacktestResult
+from storecast.results.backtest import BacktestResult, mean_over_cutoffs
 from storecast.results.cleaned import CleanResult
 from storecast.results.comparison import ComparisonResult
 from storecast.results.difference import WhatIf
 from storecast.results.explained import BySeries, ExplanationResult
 from storecast.results.forecast import ForecastResult
 from storecast.results.inspection import Inspection
+from storecast.results.parted import PartedResult
 from storecast.results.tabular import Tabular
 from storecast.results.tuning import TuningResult
 
@@ -57,7 +58,7 @@ def show(result: Tabular) -> None:
     if isinstance(result, ForecastResult):
         _show_forecast(console, result, result.levels, LARGEST)
     elif isinstance(result, BacktestResult):
-        _show_backtest(console, result)
+        _show_backtest(console, result.to_polars())
     elif isinstance(result, ExplanationResult):
         _show_explanation(console, result)
     elif isinstance(result, WhatIf):
@@ -82,6 +83,16 @@ def show(result: Tabular) -> None:
 
 def show_forecast(forecast: Forecast, levels: tuple[float, ...]) -> None:
     _show_forecast(console := _console(), forecast, levels, LARGEST)
+    console.print(WHOLE_TABLE, style="dim")
+
+
+def show_parted(result: PartedResult, blocks: list[pl.DataFrame], scores: bool) -> None:
+    console, table = _console(), pl.concat(blocks)
+    console.print(repr(result).strip("<>"))
+    if scores:
+        _show_backtest(console, table)
+    else:
+        _show_frame(console, table.head(LARGEST), table.columns.index("date") + 1)
     console.print(WHOLE_TABLE, style="dim")
 
 
@@ -183,10 +194,10 @@ def _show_frame(console: Console, frame: pl.DataFrame, texts: int) -> None:
     console.print(_table(frame.columns[:texts], frame.columns[texts:], rows))
 
 
-def _show_backtest(console: Console, result: BacktestResult) -> None:
-    cutoffs = sorted({trial.cutoff for trial in result.trials})
+def _show_backtest(console: Console, scores: pl.DataFrame) -> None:
+    cutoffs, summary = scores["cutoff"].unique().sort(), mean_over_cutoffs(scores)
     console.print(f"The mean of {counted(len(cutoffs), 'cutoff')}, {cutoffs[0]} to {cutoffs[-1]}")
-    by = (summary := result.summary()).columns[1 : 1 + len(result.by)]
+    by = summary.columns[1 : summary.columns.index("wape")]
     summary, labels = summary.sort(*by, "wql", nulls_last=True), [*by, "model"]
     rows = [
         [

@@ -6,20 +6,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 from shutil import copymode
+from tempfile import TemporaryDirectory
 
 from storecast.core.errors import InputError
+from storecast.core.places import DELTA, DELTA_LOG, Place, Remote, place
 
 
-def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_destination(name: str | Place, inputs: Iterable[Place] = ()) -> None:
     """Refuse, before any long work, a path that cannot be written or must not be."""
-    if not path.parent.is_dir():
+    if isinstance(path := place(name), Remote):
+        (path / DELTA_LOG).exists()  # which needs the bucket and the credentials
+    elif not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}.", "Create it, or choose another.")
-    if path.is_dir():
+    elif path.is_dir() and path.suffix.lower() != DELTA:
         raise InputError(f"cannot write {path}: it is a folder.", "Give the name of a file.")
-    if not os.access(path.parent, os.W_OK):
+    elif path.is_file() and path.suffix.lower() == DELTA:
+        raise InputError(f"cannot write {path}: it is a file, and a Delta table is a folder.", "Choose another name.")
+    elif not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write {path}: the folder is read-only.", "Choose another.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if any(_same(path, source) for source in inputs):
         raise InputError(f"{path} is an input, and would be overwritten.", "Write to another file.")
+
+
+def _same(one: Place, other: Place) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.exists() and other.exists() and one.samefile(other)
+    return one == other
 
 
 def flush(path: Path) -> None:
@@ -33,8 +45,13 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` if all goes well."""
+def replacing(name: str | Place) -> Iterator[Path]:
+    """A scratch file that takes the place of this one if all goes well."""
+    if isinstance(path := place(name), Remote):
+        with TemporaryDirectory() as folder:
+            yield (scratch := Path(folder) / "part")
+            path.upload(scratch)
+        return
     check_destination(path)
     path = path.resolve()
     scratch = path.with_name(f".{token_hex(6)}.part")

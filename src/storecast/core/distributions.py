@@ -71,6 +71,7 @@ class Coupled:
     signed: Mask  # (series,): those that may be negative
     shocks: Floats  # (series, SHOCKS), for the parts that bring no dependence of their own
     widening: Floats  # (series,): makes up for a history that was partly invented, and so too smooth
+    stream: int = 0  # of the series' own noise, which differs from partition to partition
 
     @cached_property
     def mean(self) -> Floats:
@@ -112,7 +113,7 @@ class Coupled:
         walked = np.sqrt(np.arange(1, horizon + 1, dtype=np.float32))[:, None]
         for block in blocks(series, max(PATH_CELLS // (horizon * count), 1)):
             loadings, carried = shocks[block], persistence[block, :, None]
-            own = np.random.default_rng([seed, 1, block.start]).standard_normal(
+            own = np.random.default_rng([seed, 1 + self.stream, block.start]).standard_normal(
                 (len(loadings), common.shape[1]), np.float32
             )
             own *= np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -11,8 +12,16 @@ class InputError(ValueError):
         super().__init__(f"{problem}\n  {remedy}" if remedy else problem)
         self.problem = problem
 
+    def __reduce__(self) -> Any:
+        """From a worker it comes back as the plain kind, since others make their messages from other arguments."""
+        return InputError, tuple(str(self).split("\n  ", 1))
 
-class NoRows(InputError):
+
+class NothingLeft(InputError):
+    """No sales are left to work on. For one partition among others, that is no fault."""
+
+
+class NoRows(NothingLeft):
     """A table with a header at most: a fault in the sales, but a fair list of events or disruptions."""
 
     def __init__(self, name: str) -> None:

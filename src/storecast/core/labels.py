@@ -30,6 +30,11 @@ class Label:
     def take(self, rows: Rows) -> "Label":
         return replace(self, codes=self.codes[rows])
 
+    def trimmed(self) -> "Label":
+        """With only the values that it uses, as if it had been read alone."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Label(self.name, tuple(self.values[code] for code in used.tolist()), codes.astype(np.int32))
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -67,6 +72,12 @@ class Labels:
         first = np.unique(groups, return_index=True)[1]
         return Labels(len(first), tuple(self[name].take(first) for name in names)), groups
 
+    def partitioned(self, names: Sequence[str]) -> dict[tuple[str, ...], Ints]:
+        """The rows of each combination of these columns."""
+        groups, group_of = self.grouped(names)
+        rows = np.split(np.argsort(group_of, kind="stable"), np.bincount(group_of).cumsum()[:-1])
+        return dict(zip(groups.identities(), rows, strict=True))
+
     def matching(self, wanted: Mapping[str, object]) -> Ints:
         """The series with these values of their keys or attributes. A list stands for any of its values."""
         kept = np.ones(self.count, bool)
@@ -98,3 +109,7 @@ class Labels:
             return (Note(kind, message),)
         examples = tuple(self.describe(row) for row in rows[:EXAMPLES])
         return (Note(kind, f"{len(rows):,} of {self.count:,} series: {message}", len(rows), examples),)
+
+
+def described(names: Sequence[str], values: Sequence[str]) -> str:
+    return ",".join(f"{name}={value or '(empty)'}" for name, value in zip(names, values, strict=True))

@@ -1,9 +1,12 @@
 """What a result says about the guesses, repairs and fallbacks behind it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from math import floor, log10
 
 EXAMPLES = 3
+SOME_SERIES = re.compile(r"[\d,]+ of [\d,]+ series: ")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,31 @@ class Note:
             return self.message
         more = ", ..." if self.count > len(self.examples) else ""
         return f"{self.message} ({', '.join(self.examples)}{more})"
+
+
+def merged(told: Iterable[tuple[str, tuple[Note, ...]]], series: int) -> tuple[Note, ...]:
+    """Each partition's notes, by its name, as those of all `series` together."""
+    alike: dict[tuple[str, str], list[tuple[str, Note]]] = {}
+    for partition, own in told:
+        for note in own:
+            about_series = SOME_SERIES.sub("{}", note.message) if SOME_SERIES.search(note.message) else ""
+            alike.setdefault((note.kind, re.sub(r"\d[\d,]*", "0", about_series)), []).append((partition, note))
+    made = []
+    for (_, about_series), pairs in alike.items():
+        (partition, first), notes = pairs[0], [note for _, note in pairs]
+        count, examples = sum(note.count for note in notes), [each for note in notes for each in note.examples]
+        if len({SOME_SERIES.sub("", note.message) for note in notes}) == 1 and (about_series or len(notes) > 1):
+            message = SOME_SERIES.sub(f"{count:,} of {series:,} series: ", first.message)
+            made.append(Note(first.kind, message, count, tuple(dict.fromkeys(examples))[:EXAMPLES]))
+        else:
+            others = len({name for name, _ in pairs}) - 1
+            more = f", and likewise in {counted(others, 'more partition')}" * bool(others)
+            made += [
+                replace(note, message=f"in {partition}{more}: {note.message}")
+                for name, note in pairs
+                if name == partition
+            ]
+    return tuple(made)
 
 
 def counted(count: int, noun: str) -> str:

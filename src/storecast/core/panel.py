@@ -79,6 +79,16 @@ class Panel:
             country=self.country and self.country.take(rows),
         )
 
+    def apart(self, rows: Ints) -> "Panel":
+        """These series as a partition, which knows nothing of the others."""
+        some = self.take(rows)
+        keys, attributes = (
+            tuple(each.trimmed() for each in part) for part in (some.labels.keys, some.labels.attributes)
+        )
+        return replace(
+            some, labels=Labels(len(rows), keys, attributes), country=some.country and some.country.trimmed(), notes=()
+        )
+
     def until(self, periods: int) -> "Panel":
         """The first periods' sales. What is known ahead stays, and so do series that have not begun."""
         influencers = tuple(

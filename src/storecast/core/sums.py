@@ -14,6 +14,27 @@ FEW_CELLS = 60_000  # up to which a chart's total takes its range from the paths
 MOST_DRAWS = 100_000_000  # over all cells, past which a large chain makes do with fewer paths
 
 
+def path_count(cells: int) -> int:
+    return int(np.clip(MOST_DRAWS / cells, FEWEST_PATHS, PATHS))
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Known by its means and by the paths that have been drawn."""
+
+    mean: Floats  # (series, horizon)
+    drawn: Floats  # (series, horizon, count)
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        # Paths of rare sales can miss their mean by a good part of their range.
+        factors = np.where(self.drawn.min(axis=2) >= 0, divide(self.mean, self.drawn.mean(axis=2), 1), 1).clip(0.5, 2)
+        quantiles: Floats = np.quantile(self.drawn, levels, axis=2, method="median_unbiased") * factors
+        return np.moveaxis(quantiles, 0, 2)
+
+    def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        yield slice(0, len(self.mean)), self.drawn[..., :count]
+
+
 @dataclass(frozen=True, eq=False)
 class Summed:
     """Sums over dates, and over the series of each group."""
@@ -33,14 +54,8 @@ class Summed:
         return sums
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        count = int(np.clip(MOST_DRAWS / self.parts.mean.size, FEWEST_PATHS, PATHS))
-        blocks = []
-        for rows, paths in self.paths(count, self.seed):
-            # Paths of rare sales can miss their mean by a good part of their range.
-            drawn = paths.mean(axis=2)
-            factors = np.where(paths.min(axis=2) >= 0, divide(self.mean[rows], drawn, 1), 1).clip(0.5, 2)
-            blocks.append(np.quantile(paths, levels, axis=2, method="median_unbiased") * factors)
-        return np.moveaxis(np.concatenate(blocks, axis=1), 0, 2)
+        drawn = self.paths(path_count(self.parts.mean.size), self.seed)
+        return np.concatenate([Drawn(self.mean[rows], paths).quantiles(levels) for rows, paths in drawn])
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
         """A group is held only from the first of its series until the last of its own and of all earlier groups."""

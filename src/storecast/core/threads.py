@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 from storecast.core.progress import collect
 
 T = TypeVar("T")
+POOL_SIZES = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _WORKER = "storecast"
 _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def cap_libraries(threads: int) -> None:
     """Cap the pools that libraries size once, on import. Only a process that has not yet imported them can."""
-    for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    for name in POOL_SIZES:
         os.environ[name] = str(threads)
 
 

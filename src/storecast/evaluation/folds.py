@@ -7,7 +7,7 @@ import numpy as np
 
 from storecast.cleaning.scope import large_enough
 from storecast.core.arrays import Floats, Ints
-from storecast.core.errors import InputError
+from storecast.core.errors import InputError, NothingLeft
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 
@@ -53,7 +53,7 @@ def fold(panel: Panel, length: int, horizon: int, least: float | None = None) ->
     """
     history, actual = replace(panel.until(length), notes=()), panel.sales[:, length : length + horizon]
     if not (kept := history.begun()).any():
-        raise InputError(f"there are no sales up to {panel.calendar.date(length - 1)}.", "Give a later cutoff.")
+        raise NothingLeft(f"there are no sales up to {panel.calendar.date(length - 1)}.", "Give a later cutoff.")
     if least is not None:
         large, notes = large_enough(history, least)
         history, kept = history.noting(*notes), kept & large

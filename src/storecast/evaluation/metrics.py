@@ -1,52 +1,87 @@
 """Errors of a forecast against the sales. Absolute errors are those of the median, and squared ones of the mean."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, divide, known_mean, sum_rows
-from storecast.core.panel import Panel
 from storecast.core.quantiles import DECILES
 
 METRICS = ("wape", "local_wape", "median_wape", "mape", "mae", "rmse", "r2", "mase", "wql", "coverage", "bias")
+SUMS = (
+    *("cells", "sold", "scatter", "volume", "forecast", "error", "squares", "shares", "nonzero", "losses", "covered"),
+    *("local", "locals", "mase", "mases"),
+)
 
 
-def naive_errors(history: Panel) -> Floats:
+def naive_errors(sales: Floats, season: int) -> Floats:
     """MASE's yardstick: each series' mean absolute change over a season, or over a period if it is too short."""
-    sales, season = history.sales, history.calendar.facts.season
-    errors = known_mean(np.abs(sales[:, season:] - sales[:, : max(history.periods - season, 0)]))
+    errors = known_mean(np.abs(sales[:, season:] - sales[:, : max(sales.shape[1] - season, 0)]))
     short = np.isnan(errors)
     errors[short] = known_mean(np.abs(np.diff(sales[short])))
     return errors
 
 
-def score(actual: Floats, mean: Floats, deciles: Floats, naive: Floats, groups: Ints) -> dict[str, Floats]:
-    """Each metric for each group of rows, NaN where it is undefined. A row is a series, over the dates scored."""
-    count, known = int(groups.max()) + 1, ~np.isnan(actual)
-    error = np.abs(actual - deciles[..., DECILES.index(0.5)])
+class Tally(NamedTuple):
+    """What the metrics of some groups of series are made of. Groups can be pooled."""
 
-    def by_row(cells: Floats) -> Floats:
-        sums: Floats = np.where(known, cells, 0).sum(axis=1)
-        return sums
+    sums: Floats  # (groups, len(SUMS))
+    local: Floats  # (series,): each one's own WAPE, for the median
+    group_of: Ints  # (series,)
 
-    def total(cells: Floats) -> Floats:
-        return sum_rows(by_row(cells), groups, count)
+    @classmethod
+    def of(cls, actual: Floats, mean: Floats, deciles: Floats, naive: Floats) -> "Tally":
+        """With a group for each row, over the dates that are known."""
+        known, error = ~np.isnan(actual), np.abs(actual - deciles[..., DECILES.index(0.5)])
+        cells = {
+            "cells": known,
+            "sold": actual,
+            "scatter": (actual - known_mean(actual)[:, None]) ** 2,
+            "volume": np.abs(actual),
+            "forecast": mean,
+            "error": error,
+            "squares": (actual - mean) ** 2,
+            "shares": divide(error, np.abs(actual), 0),
+            "nonzero": actual != 0,
+            "losses": quantile_losses(actual, deciles),
+            "covered": (actual >= deciles[..., 0]) & (actual <= deciles[..., -1]),
+        }
+        sums = {name: np.where(known, values, 0.0).sum(axis=1) for name, values in cells.items()}
+        local, scaled = divide(sums["error"], sums["volume"]), divide(sums["error"], sums["cells"] * naive)
+        sums |= {
+            "local": np.nan_to_num(local),
+            "locals": local == local,
+            "mase": np.nan_to_num(scaled),
+            "mases": scaled == scaled,
+        }
+        return cls(np.column_stack([sums[name] for name in SUMS]), local, np.arange(len(actual)))
 
-    ones = np.ones_like(actual)
-    cells, volume, squares = total(ones), total(np.abs(actual)), total((actual - mean) ** 2)
-    local = divide(by_row(error), by_row(np.abs(actual)))
-    scatter = total((actual - divide(total(actual), cells)[groups, None]) ** 2)
-    return {
-        "wape": divide(total(error), volume),
-        "local_wape": averages(local, groups, count),
-        "median_wape": _medians(local, groups, count),
-        "mape": divide(total(divide(error, np.abs(actual), 0)), total(ones * (actual != 0))),
-        "mae": divide(total(error), cells),
-        "rmse": np.sqrt(divide(squares, cells)),
-        "r2": 1 - divide(squares, scatter),
-        "mase": averages(divide(by_row(error), by_row(ones) * naive), groups, count),
-        "wql": divide(total(quantile_losses(actual, deciles)), volume),
-        "coverage": divide(total(ones * ((actual >= deciles[..., 0]) & (actual <= deciles[..., -1]))), cells),
-        "bias": divide(total(mean), total(actual)) - 1,
-    }
+    def pooled(self, groups: Ints) -> "Tally":
+        sums, (cells, sold) = sum_rows(self.sums, groups, int(groups.max()) + 1), self.sums.T[:2]
+        apart = divide(sold, cells, 0) - divide(sums[:, 1], sums[:, 0], 0)[groups]
+        sums[:, 2] += np.bincount(groups, cells * apart**2)  # the scatter is about the pooled mean
+        return Tally(sums, self.local, groups[self.group_of])
+
+    def metrics(self) -> dict[str, Floats]:
+        """For each group, NaN where undefined."""
+        sums = dict(zip(SUMS, self.sums.T, strict=True))
+
+        def ratio(above: str, below: str) -> Floats:
+            return divide(sums[above], sums[below])
+
+        return {
+            "wape": ratio("error", "volume"),
+            "local_wape": ratio("local", "locals"),
+            "median_wape": _medians(self.local, self.group_of, len(self.sums)),
+            "mape": ratio("shares", "nonzero"),
+            "mae": ratio("error", "cells"),
+            "rmse": np.sqrt(ratio("squares", "cells")),
+            "r2": 1 - ratio("squares", "scatter"),
+            "mase": ratio("mase", "mases"),
+            "wql": ratio("losses", "volume"),
+            "coverage": ratio("covered", "cells"),
+            "bias": ratio("forecast", "sold") - 1,
+        }
 
 
 def quantile_losses(actual: Floats, deciles: Floats) -> Floats:

@@ -60,6 +60,7 @@ class FittedModel:
     widening: Floats  # (series,)
     notes: tuple[Note, ...]
     outlook: Outlook | None = None  # None while the influencers ahead are not known
+    partition_by: tuple[str, ...] = ()  # if each partition has a fit of its own, and `learnt` joins them
 
     def __repr__(self) -> str:
         return f"<Fitted {self.model.name}: {len(self.panel):,} series, horizon {self.horizon}>"
@@ -142,6 +143,12 @@ class FittedModel:
     def save(self, path: str | Path) -> None:
         save(self, Path(path))
 
+    def looking_ahead(self, marked: Panel, closed: Mask) -> Self:
+        try:
+            return replace(self, outlook=self._outlook(marked, closed))
+        except InputError:  # the plan may yet come with `forecast`, which raises this again if it does not
+            return self
+
     def _under(self, future: Any, reading: ReadOptions | None = None) -> "FittedModel":
         """With an outlook, under this plan."""
         if future is None and self.outlook:
@@ -204,6 +211,10 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
     check_horizon(len(panel), horizon)
     for extra in model.extras:
         require(extra, model.name)
+    if earlier and earlier.partition_by:
+        from storecast.models.parted import fit_parts
+
+        return fit_parts(model, panel, horizon, earlier.partition_by, earlier)
     marked, closed = with_closures(panel if earlier else replace(panel, unchanged=None), horizon)
     influencers, notes = informative(marked)
     past = Past(earlier, *common_past(earlier.panel, marked)) if earlier else None
@@ -237,10 +248,7 @@ def fit(model: Model, panel: Panel, horizon: int | None, earlier: FittedModel | 
         widening,
         cleaning_notes + notes + sorting.notes + (learnt.notes if learnt else ()),
     )
-    try:
-        return replace(fitted, outlook=fitted._outlook(marked, closed))
-    except InputError:  # the plan may yet come with `forecast`, which raises this again if it does not
-        return fitted
+    return fitted.looking_ahead(marked, closed)
 
 
 def _cleaned(model: Model, panel: Panel, past: Past | None = None) -> tuple[Panel, Panel, Ints, tuple[Note, ...]]:

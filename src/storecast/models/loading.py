@@ -14,9 +14,11 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 from storecast.core.errors import InputError
+from storecast.core.places import Place, on_disk, place
 from storecast.core.threads import map_blocks
 from storecast.models.base import Learnt, Model
 from storecast.models.fitted import FittedModel
+from storecast.models.parted import Parted
 from storecast.models.registry import model_class
 from storecast.models.saving import FORMAT
 
@@ -25,10 +27,10 @@ DAMAGE = (BadZipFile, EOFError, KeyError, TypeError, ValueError, struct.error)
 
 def load(path: str | Path, mapped: bool = False) -> FittedModel:
     """A model that `save` or `--save` wrote. One that is `mapped` needs its file to stay as it is."""
-    if not Path(path).is_file():
+    if not place(path).is_file():
         raise InputError(f"there is no saved model {path}.", "Write one with --save.")
     try:
-        manifest = read_archive(Path(path), mapped)
+        manifest = read_archive(place(path), mapped)
         if manifest["format"] <= FORMAT:
             model = model_class(manifest["model"])(**manifest["fitted"]["model"])
             fitted: FittedModel = build(FittedModel, manifest["fitted"], model)
@@ -42,9 +44,9 @@ def load(path: str | Path, mapped: bool = False) -> FittedModel:
     )
 
 
-def read_archive(path: Path, mapped: bool = False) -> Any:
+def read_archive(where: Place, mapped: bool = False) -> Any:
     """The manifest, with its arrays in their places."""
-    with path.open("rb") as file, ZipFile(file) as archive:
+    with on_disk(where) as path, path.open("rb") as file, ZipFile(file) as archive:
         listed = archive.infolist()
         if mapped:
             memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
@@ -80,7 +82,9 @@ def build(declared: Any, value: Any, model: Any = None) -> Any:
     if get_origin(declared) is tuple:
         return tuple(build(get_args(declared)[0], item, model) for item in value)
     kind = declared
-    if declared is Learnt:
+    if declared is Learnt and "part_of" in value:
+        kind = Parted
+    elif declared is Learnt:
         kind, model = get_type_hints(type(model).learn)["return"], model.inner
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)

@@ -11,6 +11,7 @@ import numpy as np
 
 from storecast.core.atomic import replacing
 from storecast.core.errors import InputError
+from storecast.core.places import Place
 from storecast.core.settings import Settings
 from storecast.models.registry import registered_name
 
@@ -29,7 +30,7 @@ def save(fitted: "FittedModel", path: Path) -> None:
     write_archive(path, {"format": FORMAT, "model": name, "fitted": fitted})
 
 
-def write_archive(path: Path, content: dict[str, Any]) -> None:
+def write_archive(path: Place, content: dict[str, Any]) -> None:
     """`content` may hold dataclasses, settings, arrays and bytes."""
     arrays: dict[int, Any] = {}  # by identity, so that an array held twice is stored once
     weights: list[bytes] = []

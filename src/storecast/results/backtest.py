@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from storecast.core.arrays import Floats
+from storecast.core.forecast import Forecast
+from storecast.core.labels import Labels
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.evaluation.backtest import AHEAD, Trial
@@ -24,17 +27,8 @@ class Predictions(Tabular):
     levels: tuple[float, ...]
 
     def blocks(self) -> Iterator[pl.DataFrame]:
-        frames = []
-        for trial in self.trials:
-            forecast, horizon = replace(trial.forecast, model=trial.model), trial.actual.shape[1]
-            more = [
-                date_column("cutoff", np.full(trial.actual.size, trial.cutoff)),
-                pl.Series(AHEAD, np.tile(np.arange(1, horizon + 1), len(trial.actual))),
-                pl.Series("actual", trial.actual.ravel(), nan_to_null=True),
-            ]
-            frames.append(frame_of(list(pl.concat(forecast_blocks(forecast, self.levels))), more))
-        keys = frames[0].columns[: len(self.trials[0].forecast.labels.keys)]
-        yield pl.concat(frames).sort(*keys, "date", maintain_order=True)
+        named = ((replace(trial.forecast, model=trial.model), trial.actual, trial.cutoff) for trial in self.trials)
+        yield in_order([prediction_table(*each, self.levels) for each in named])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,20 +59,45 @@ class BacktestResult(Tabular):
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         for trial in self.trials:
-            groups, steps = trial.scores["wape"].shape
-            by = [label_column(key, steps) for key in trial.groups.keys]
-            if AHEAD in self.by:
-                by.insert(self.by.index(AHEAD), pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), groups)))
-            own = [
-                pl.Series("model", [trial.model] * groups * steps),
-                date_column("cutoff", np.full(groups * steps, trial.cutoff)),
-                *(pl.Series(name, trial.scores[name].ravel(), nan_to_null=True) for name in METRICS),
-                pl.Series("seconds", np.full(groups * steps, trial.seconds)),
-            ]
-            frame = frame_of(by, own)
-            yield frame.select("model", "cutoff", pl.exclude("model", "cutoff"))
+            yield score_table(trial.model, trial.cutoff, trial.groups, trial.scores, trial.seconds, self.by)
 
     def summary(self) -> pl.DataFrame:
         """Each metric's mean over the cutoffs."""
-        table = self.to_polars().drop("cutoff")
-        return table.group_by(table.columns[: 1 + len(self.by)], maintain_order=True).mean()
+        return mean_over_cutoffs(self.to_polars())
+
+
+def mean_over_cutoffs(scores: pl.DataFrame) -> pl.DataFrame:
+    table = scores.drop("cutoff")
+    return table.group_by(table.columns[: table.columns.index(METRICS[0])], maintain_order=True).mean()
+
+
+def prediction_table(
+    forecast: Forecast, actual: Floats, cutoff: np.datetime64, levels: tuple[float, ...]
+) -> pl.DataFrame:
+    more = [
+        date_column("cutoff", np.full(actual.size, cutoff)),
+        pl.Series(AHEAD, np.tile(np.arange(1, actual.shape[1] + 1), len(actual))),
+        pl.Series("actual", actual.ravel(), nan_to_null=True),
+    ]
+    return frame_of(list(pl.concat(forecast_blocks(forecast, levels))), more)
+
+
+def in_order(predictions: list[pl.DataFrame]) -> pl.DataFrame:
+    columns = predictions[0].columns
+    return pl.concat(predictions).sort(columns[: columns.index("date") + 1], maintain_order=True)
+
+
+def score_table(
+    model: str, cutoff: np.datetime64, groups: Labels, scores: dict[str, Floats], seconds: float, by: tuple[str, ...]
+) -> pl.DataFrame:
+    count, steps = scores["wape"].shape
+    labels = [label_column(key, steps) for key in groups.keys]
+    if AHEAD in by:
+        labels.insert(by.index(AHEAD), pl.Series(AHEAD, np.tile(np.arange(1, steps + 1), count)))
+    own = [
+        pl.Series("model", [model] * count * steps),
+        date_column("cutoff", np.full(count * steps, cutoff)),
+        *(pl.Series(name, scores[name].ravel(), nan_to_null=True) for name in METRICS),
+        pl.Series("seconds", np.full(count * steps, seconds)),
+    ]
+    return frame_of(labels, own).select("model", "cutoff", pl.exclude("model", "cutoff"))

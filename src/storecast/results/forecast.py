@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from storecast.core.calendar import written
 from storecast.core.forecast import Forecast
 from storecast.core.notes import counted
 from storecast.core.quantiles import QUANTILES, quantile_name
@@ -64,12 +63,15 @@ class ForecastResult(Forecast, Tabular):
         return forecast_blocks(self, self.levels)
 
     def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        return forecast_sheets(self, table)
+        return forecast_sheets(table)
 
 
-def forecast_sheets(forecast: Forecast, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    periods = [pl.Series(written(date), mean) for date, mean in zip(forecast.dates, forecast.mean.T, strict=True)]
-    return {"forecast": table, "by period": frame_of([label_column(key) for key in forecast.labels.keys], periods)}
+def forecast_sheets(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Every series has a row for each date."""
+    dates, keys = table["date"].unique(maintain_order=True), table[:, : table.columns.index("date")]
+    names = dates.dt.to_string("%Y-%m-%d" if dates.dtype == pl.Date else "%Y-%m-%d %H:%M")
+    periods = map(pl.Series, names, table["forecast"].to_numpy().reshape(-1, len(dates)).T)
+    return {"forecast": table, "by period": frame_of([key.gather_every(len(dates)) for key in keys], [*periods])}
 
 
 def forecast_blocks(forecast: Forecast, levels: tuple[float, ...]) -> Iterator[pl.DataFrame]:

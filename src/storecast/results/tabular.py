@@ -10,7 +10,8 @@ import polars as pl
 
 from storecast.core.arrays import Dates
 from storecast.core.labels import Label
-from storecast.tables.writing import to_pandas, write_table
+from storecast.core.places import place
+from storecast.tables.writing import plain_sheets, to_pandas, write_table
 
 BLOCK_ROWS = 250_000
 
@@ -28,11 +29,11 @@ class Tabular(ABC):
 
     def write(self, path: str | Path) -> None:
         """Write the table, in the format of the path's extension."""
-        write_table(self.blocks(), Path(path), self.sheets)
+        write_table(self.blocks(), place(path), self.sheets)
 
     def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
         """The sheets of its workbook."""
-        return {"table": table}
+        return plain_sheets(table)
 
 
 def label_column(label: Label, repeats: int = 1) -> pl.Series:

@@ -21,8 +21,8 @@ from storecast.results.tabular import date_column
 from storecast.server.actions import Desk
 from storecast.server.live import Live
 from storecast.server.posted import Columns, names_of
-from storecast.tables.files import Content
 from storecast.tables.options import ReadOptions
+from storecast.tables.sources import Content
 from storecast.workspace import publishing, schema
 from storecast.workspace.rows import rows_of
 

@@ -1,5 +1,7 @@
 """What a missing row means."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from storecast.core.arrays import Floats, Ints, Mask, divide, last_true, sum_rows
@@ -19,25 +21,38 @@ def absent_cells(present: Mask) -> Mask:
     return absent
 
 
-def guess_absent(sales: Floats, absent: Mask, calendar: Calendar) -> Absent:
-    """Closed if the gaps keep to the same days of the week. Zero if the file leaves its zeros out: it has hardly any,
-    and its gaps lie where sales are small or erratic. Otherwise missing.
-    """
-    if calendar.step in ("hour", "day") and absent.any():
-        slots = np.arange(absent.shape[1]) % calendar.facts.season
-        gaps, rows = (np.bincount(slots, mask.sum(axis=0)) for mask in (absent, ~np.isnan(sales)))
-        if absent.shape[1] >= 2 * calendar.facts.season and gaps[rows <= 0.02 * gaps].sum() >= 0.8 * gaps.sum():
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """What the absent rows look like. Those of several partitions add up."""
+
+    by_slot: Floats  # (2, slots): the absent and the known cells on each day or hour of the week
+    counts: Floats  # the runs of absent rows, those of them beside small or erratic sales, and the zeros
+
+    @classmethod
+    def of(cls, sales: Floats, absent: Mask, calendar: Calendar) -> "Gaps":
+        season = calendar.facts.season if calendar.step in ("hour", "day") else 1
+        slots = (calendar.origin + np.arange(absent.shape[1])) % season
+        by_slot = [np.bincount(slots, mask.sum(axis=0), season) for mask in (absent, sales == sales)]
+        every = max(-(-sales.size // 2_000_000), 1)
+        sales, absent = sales[::every], absent[::every]
+        series, ends = np.nonzero(absent[:, :-1] & ~absent[:, 1:])
+        before = np.maximum.accumulate(np.where(absent, 0, np.arange(absent.shape[1])), axis=1)[series, ends]
+        sides = np.abs(np.stack([sales[series, before], sales[series, ends + 1]]))
+        few_units = (sides.min(axis=0) <= 3) & (sides % 1 == 0).all(axis=0)
+        erratic = sides.max(axis=0) > 2 * sides.min(axis=0)
+        return cls(np.array(by_slot), every * np.array([len(series), (few_units | erratic).sum(), (sales == 0).sum()]))
+
+    def __add__(self, other: "Gaps") -> "Gaps":
+        return Gaps(self.by_slot + other.by_slot, self.counts + other.counts)
+
+    def meaning(self, periods: int) -> Absent:
+        """Closed if the gaps keep to the same days of the week. Zero if the file leaves its zeros out: it has hardly
+        any, and its gaps lie where sales are small or erratic. Otherwise missing.
+        """
+        (gaps, rows), (runs, telling, zeros) = self.by_slot, self.counts
+        if 1 < len(gaps) <= periods / 2 and gaps[rows <= 0.02 * gaps].sum() >= 0.8 * gaps.sum():
             return "closed"
-    every = -(-sales.size // 2_000_000)
-    sales, absent = sales[::every], absent[::every]
-    series, ends = np.nonzero(absent[:, :-1] & ~absent[:, 1:])
-    if not len(series) or (sales == 0).sum() > 0.1 * len(series):
-        return "missing"
-    before = np.maximum.accumulate(np.where(absent, 0, np.arange(absent.shape[1])), axis=1)[series, ends]
-    sides = np.abs(np.stack([sales[series, before], sales[series, ends + 1]]))
-    few_units = (sides.min(axis=0) <= 3) & (sides % 1 == 0).all(axis=0)
-    erratic = sides.max(axis=0) > 2 * sides.min(axis=0)
-    return "zero" if (few_units | erratic).mean() > 0.4 and len(series) >= 3 else "missing"
+        return "zero" if runs >= 3 and zeros <= 0.1 * runs and telling > 0.4 * runs else "missing"
 
 
 def shop_label(labels: Labels) -> Label | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from storecast.core.arrays import Floats, Ints, Mask, divide
 from storecast.core.errors import InputError
-from storecast.core.limits import MOST_CELLS, MOST_PERIODS, MOST_SERIES
+from storecast.core.limits import IN_PARTS, MOST_CELLS, MOST_PERIODS, MOST_SERIES
 from storecast.core.threads import map_blocks
 from storecast.tables.table import BLOCK_ROWS, Table
 
@@ -36,7 +36,9 @@ class Cells:
             raise InputError(
                 f"the keys make {count:,} series of {len(series) / count:.1f} rows each, over {length:,} {step}s. "
                 f"The limits are {MOST_SERIES:,} series, {MOST_CELLS:,} cells, and 100,000 series of one row.",
-                "One of the keys is probably a receipt or a row number: leave it out of --keys.",
+                "One of the keys is probably a receipt or a row number: leave it out of --keys."
+                if len(series) < 5 * count
+                else IN_PARTS,
             )
         index, present = np.empty(len(series), np.int32), np.zeros(count * length, bool)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from storecast.core.atomic import replacing
 from storecast.core.errors import InputError
+from storecast.core.places import place
 
 
 def open_config(path: Path) -> Any:
@@ -23,7 +24,8 @@ def write_config(path: Path, options: dict[str, Any], private: bool = False) -> 
     keys = {key.replace("-", "_").lower(): key for key in document}
     for name, value in options.items():
         if isinstance(value, Path):
-            value = os.path.relpath(value.resolve(), path.resolve().parent)
+            where = place(value)
+            value = os.path.relpath(where.resolve(), path.resolve().parent) if isinstance(where, Path) else str(where)
         if isinstance(value, tuple):
             value = value[0] if len(value) == 1 else list(value)
         if opposite := keys.get(f"no_{name}"):

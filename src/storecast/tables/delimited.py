@@ -11,14 +11,14 @@ import polars as pl
 
 from storecast.core.errors import InputError, NoRows
 from storecast.tables.headers import HEAD_ROWS, find_heading
-from storecast.tables.table import Origin, Table, coded
+from storecast.tables.scan import Scan
+from storecast.tables.table import BEYOND, Origin, Table, coded
 
 SEPARATORS = "\t;|,"  # commas come last, since numbers hold them too
 HEAD_BYTES = 4_000_000
-BEYOND = "\0beyond"  # a column for the cells that a row has too many
 
 
-def read_delimited(source: Path | bytes, head: bytes, name: str) -> Table:
+def scan_delimited(source: Path | bytes, head: bytes, size: int, name: str) -> Scan:
     """`source` is in UTF-8, and `head` is its start."""
     text = head.decode("utf-8-sig", "ignore")
     line_end = "\n" if "\n" in text or "\r" not in text else "\r"
@@ -51,9 +51,9 @@ def read_delimited(source: Path | bytes, head: bytes, name: str) -> Table:
         glob=False,
     )
     scan = scan.cast({name: coded() for name in repeating[:50]}).with_columns(pl.col(BEYOND).str.contains(r"\S"))
-    frame = scan.collect(engine="streaming")
-    frame = frame if frame[BEYOND].any() else frame.drop(BEYOND)
-    return Table(frame, (Origin(name, skipped + 1),), "." if separator == "," else None, escaped=True)
+    decimal = "." if separator == "," else None
+    form = Table(scan.collect_schema().to_frame(), (Origin(name, skipped + 1),), decimal, escaped=True)
+    return Scan(scan, form, size * text.count(line_end) // len(head))
 
 
 def _separator(lines: list[str]) -> str:

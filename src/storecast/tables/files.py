@@ -1,153 +1,163 @@
-"""Files, folders, globs, standard input and data frames, loaded as one table."""
+"""Files of any format, and data frames, loaded as one table."""
 
-import glob
 import gzip
 import io
+import re
 import sys
 import zipfile
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from storecast.core.errors import InputError, NoRows
-from storecast.core.limits import MOST_BYTES, MOST_ROWS, check_unpacked, most_unpacked
-from storecast.tables.delimited import HEAD_BYTES, read_delimited
-from storecast.tables.frames import read_frame
+from storecast.core.limits import MOST_BYTES, MOST_TEXT, check_unpacked, most_unpacked
+from storecast.core.memory import check_memory
+from storecast.core.places import Place, Remote, on_disk, reaching
+from storecast.tables.delimited import HEAD_BYTES, scan_delimited
+from storecast.tables.delta import scan_delta
+from storecast.tables.frames import read_frame, scan_frame
 from storecast.tables.log import Log
-from storecast.tables.table import Table, coded, plain_name
+from storecast.tables.scan import Scan, reading
+from storecast.tables.sources import Content, expanded, is_stream
+from storecast.tables.stacking import stacked
+from storecast.tables.table import Table
 
-SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson"}
-FILE = "file"  # a column of the files' names, for when each holds one store
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]  # in order of preference
 NOT_TABLES = {b"%PDF": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"<": "a web page or XML"}
-
-
-@dataclass(frozen=True, repr=False)
-class Content:
-    """A file that is in memory."""
-
-    name: str
-    data: bytes
+PARQUET, BLOCK_BYTES = b"PAR1", 2**22
+HIVE_PART, HIVE_NULL = re.compile(r"([^/\\=]+)=([^/\\]*)(?=[/\\])"), "__HIVE_DEFAULT_PARTITION__"
 
 
 def load(source: Any, log: Log, is_wanted: Callable[[Table], int] = bool) -> Table:
     """`is_wanted` tells the sheet that is meant from the others of a workbook, by ranking it highest."""
-    tables = []
-    for each in _expanded(source):
-        table = _file(each, log, is_wanted) if isinstance(each, Path | Content) else read_frame(each)
-        if not len(table):
-            raise NoRows(table.name)
-        tables.append(table)
-    if not tables:
+    if isinstance(source, Table):
+        return source
+    with ExitStack() as scratch:
+        scans = [Opener(log, is_wanted, scratch).scan(each) for each in sources_of(source)]
+        name = scans[0].form.name if len(scans) == 1 else "the input"
+        check_memory(name, sum(each.rows for each in scans), sum(each.rows * len(each.form.names) for each in scans))
+        tables = [scan.table() for scan in scans]
+    if empty := [table.name for table in tables if not len(table)]:
+        raise NoRows(empty[0])
+    return tables[0] if len(tables) == 1 else stacked(tables)
+
+
+def sources_of(source: Any) -> list[Any]:
+    if not (sources := expanded(source)):
         raise InputError("no sales are given.", "Name a file, or try `storecast demo`.")
-    return tables[0] if len(tables) == 1 else _stacked(tables)
+    return sources
 
 
-def paths_in(*sources: Any) -> list[Path]:
-    return [each for source in sources for each in _expanded(source) if isinstance(each, Path)]
+@dataclass(frozen=True)
+class Opener:
+    log: Log
+    is_wanted: Callable[[Table], int]
+    scratch: ExitStack  # holds what had to be unpacked, decoded or fetched, which may be larger than memory
+
+    def scan(self, source: Any) -> Scan:
+        if not isinstance(source, Place | Content):
+            return scan_frame(source) if isinstance(source, pl.LazyFrame) else Scan.of(read_frame(source))
+        name = "the standard input" if str(source) == "-" else source.name
+        with reading(name):
+            if isinstance(source, Content):
+                return self._content(source.data, name)
+            if is_stream(source):
+                piped = str(source) == "-"
+                with open(sys.stdin.fileno() if piped else str(source), "rb", closefd=not piped) as stream:
+                    return self._content(self._kept(_blocks(stream), MOST_BYTES, name), name)
+            if not source.is_file():
+                return _typed(scan_delta(source), name)
+            if (source.start(4) if isinstance(source, Remote) else _bytes(source, 4)) == PARQUET:
+                return _typed(_with_folders(pl.scan_parquet(str(source), glob=False, **reaching(source)), source), name)
+            return self._content(self.scratch.enter_context(on_disk(source)), name)
+
+    def _content(self, source: Path | bytes, name: str) -> Scan:
+        """A file is known by what it holds, whatever its name."""
+        if _bytes(source, 2) == b"\x1f\x8b":
+            with gzip.open(_opened(source)) as stream:
+                source = self._kept(_blocks(stream), most_unpacked(_size(source), MOST_TEXT), name)
+        start = _bytes(source, 8)
+        if start.startswith(PARQUET):
+            return replace(_typed(pl.scan_parquet(source, glob=False), name), sliced=False)
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from storecast.tables.sheets import read_workbook
+
+            if start.startswith(b"PK"):
+                with zipfile.ZipFile(_opened(source)) as archive:
+                    unpacked = sum(each.file_size for each in archive.infolist())
+                check_unpacked(name, unpacked, most_unpacked(_size(source), MOST_BYTES))
+            return Scan.of(read_workbook(_whole(source, name), name, self.log, self.is_wanted))
+        for signature, what in NOT_TABLES.items():
+            if start.startswith(signature):
+                raise InputError(f"{name} is {what}, not a table.", "Export the sales as CSV or xlsx.")
+        check_unpacked(name, _size(source), MOST_TEXT)
+        return _text(self._as_utf8(source, name), name)
+
+    def _as_utf8(self, source: Path | bytes, name: str) -> Path | bytes:
+        encoding = self.log.options.encoding
+        if encoding is None:
+            from charset_normalizer import from_bytes
+
+            matches = from_bytes(_telling_part(source), cp_isolation=ENCODINGS, threshold=0.5)
+            if not (possible := {name for match in matches for name in match.could_be_from_charset}):
+                raise InputError(f"{name} is not text, or is in an unusual encoding.", "Name that with --encoding.")
+            if (encoding := min(possible, key=ENCODINGS.index)) == "utf_8":
+                return source
+            self.log.guess("encoding", encoding)
+        raw = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+        with raw, io.TextIOWrapper(raw, encoding, newline="") as text:
+            return self._kept(map(str.encode, iter(partial(text.read, BLOCK_BYTES), "")), MOST_TEXT, name)
+
+    def _kept(self, blocks: Iterable[bytes], most: int, name: str) -> Path:
+        path = Path(self.scratch.enter_context(TemporaryDirectory())) / "content"
+        with path.open("wb") as file:
+            for block in blocks:
+                file.write(block)
+                check_unpacked(name, file.tell(), most)
+        return path
 
 
-def stem_of(name: str) -> str:
-    return name.split(".")[0]
+def _typed(lazy: pl.LazyFrame, name: str) -> Scan:
+    texts = [column for column, dtype in lazy.collect_schema().items() if dtype == pl.String]
+    return replace(scan_frame(lazy, name, 1, texts), sliced=True)
 
 
-def name_of(source: Any) -> str:
-    return ", ".join(each.name if isinstance(each, Path | Content) else "the data frame" for each in _expanded(source))
+def _with_folders(lazy: pl.LazyFrame, source: Place) -> pl.LazyFrame:
+    """Spark and its like write a column as folders: country=FR/part-0.parquet. Polars would make 007 a number."""
+    parts = {
+        unquote(name): None if text == HIVE_NULL else unquote(text) for name, text in HIVE_PART.findall(str(source))
+    }
+    lacking = (name for name in parts if name not in lazy.collect_schema())
+    return lazy.select(*(pl.lit(parts[name], pl.String).alias(name) for name in lacking), pl.all())
 
 
-def _expanded(source: Any) -> list[Any]:
-    if isinstance(source, list | tuple):
-        every = [one for each in source for one in _expanded(each)]
-        return list({one.resolve() if isinstance(one, Path) else id(one): one for one in every}.values())
-    if not isinstance(source, str | Path):
-        return [] if source is None else [source]
-    path = Path(source).expanduser()
-    if str(source) == "-" or (path.exists() and not path.is_dir()):
-        return [path]
-    found = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    files = [each for each in found if each.is_file() and not each.name.startswith((".", "~$", "_"))]
-    if not (files := sorted(each for each in files if each.suffix.lower() in SUFFIXES or not path.is_dir())):
-        problem = f"the folder {source} holds no tables." if path.is_dir() else f"there is no file {source}."
-        raise InputError(problem, "Check its name and folder.")
-    return files
-
-
-def _file(path: Path | Content, log: Log, is_wanted: Callable[[Table], int]) -> Table:
-    name = "the standard input" if str(path) == "-" else path.name
-    try:
-        if isinstance(path, Content):
-            return _content(path.data, name, log, is_wanted)
-        if path.is_file():
-            return _content(path, name, log, is_wanted)
-        with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as stream:
-            return _content(_bounded(stream, MOST_BYTES, name), name, log, is_wanted)
-    except PermissionError:
-        raise InputError(f"{name} may not be read.", "Check its permissions, and close it in Excel.") from None
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{name} is not in the encoding that it seemed: {error}.", "Name it with --encoding."
-        ) from None
-    except (pl.exceptions.PolarsError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise InputError(f"{name} cannot be read ({reason}).", 'Export it again, or look for a stray ".') from None
-
-
-def _content(source: Path | bytes, name: str, log: Log, is_wanted: Callable[[Table], int]) -> Table:
-    """A file is known by what it holds, whatever its name."""
-    if _bytes(source, 2) == b"\x1f\x8b":
-        with gzip.open(_opened(source)) as stream:
-            source = _bounded(stream, most_unpacked(_size(source)), name)
-    start = _bytes(source, 8)
-    if start.startswith(b"PAR1"):
-        scan = pl.scan_parquet(source, glob=False)
-        if (rows := scan.select(pl.len()).collect().item()) > MOST_ROWS:
-            raise InputError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}.", "Split it.")
-        texts = [column for column, dtype in scan.collect_schema().items() if dtype == pl.String]
-        return read_frame(scan.cast({column: coded() for column in texts}), name, 1)
-    check_unpacked(name, _size(source), MOST_BYTES)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from storecast.tables.sheets import read_workbook
-
-        if start.startswith(b"PK"):
-            with zipfile.ZipFile(_opened(source)) as archive:
-                check_unpacked(name, sum(each.file_size for each in archive.infolist()), most_unpacked(_size(source)))
-        return read_workbook(_bytes(source), name, log, is_wanted)
-    for signature, what in NOT_TABLES.items():
-        if start.startswith(signature):
-            raise InputError(f"{name} is {what}, not a table.", "Export the sales as CSV or xlsx.")
-    return _text(_as_utf8(source, name, log), name)
-
-
-def _text(source: Path | bytes, name: str) -> Table:
+def _text(source: Path | bytes, name: str) -> Scan:
     head = _bytes(source, HEAD_BYTES)
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
         raise InputError(f"{name} is empty.", "Check that the export finished.")
     if start.startswith(b"{") or start[1:].lstrip().startswith(b"{"):
-        data = _bytes(source).removeprefix(b"\xef\xbb\xbf")
+        data = _whole(source, name).removeprefix(b"\xef\xbb\xbf")
         reader = pl.read_ndjson if start.startswith(b"{") else pl.read_json
-        return read_frame(reader(io.BytesIO(data), infer_schema_length=None), name, 1)
-    return read_delimited(source, head, name)
+        return Scan.of(read_frame(reader(io.BytesIO(data), infer_schema_length=None), name, 1))
+    return scan_delimited(source, head, _size(source), name)
 
 
-def _as_utf8(source: Path | bytes, name: str, log: Log) -> Path | bytes:
-    encoding = log.options.encoding
-    if encoding is None:
-        from charset_normalizer import from_bytes
+def _blocks(stream: IO[bytes] | gzip.GzipFile) -> Iterable[bytes]:
+    return iter(partial(stream.read, BLOCK_BYTES), b"")
 
-        matches = from_bytes(_telling_part(source), cp_isolation=ENCODINGS, threshold=0.5)
-        if not (possible := {name for match in matches for name in match.could_be_from_charset}):
-            raise InputError(f"{name} is not text, or is in an unusual encoding.", "Name that with --encoding.")
-        if (encoding := min(possible, key=ENCODINGS.index)) == "utf_8":
-            return source
-        log.guess("encoding", encoding)
-    return _bytes(source).decode(encoding).encode()
+
+def _whole(source: Path | bytes, name: str) -> bytes:
+    check_unpacked(name, _size(source), MOST_BYTES)
+    return _bytes(source)
 
 
 def _telling_part(source: Path | bytes) -> bytes:
@@ -160,14 +170,6 @@ def _telling_part(source: Path | bytes) -> bytes:
     while stop < min(len(data), start + 2**21) and data[stop] > 127:  # not within a character
         stop += 2
     return data[start:stop].tobytes()
-
-
-def _bounded(stream: IO[bytes] | gzip.GzipFile, most: int, name: str) -> bytes:
-    held = io.BytesIO()
-    while block := stream.read(2**24):
-        held.write(block)
-        check_unpacked(name, held.tell(), most)
-    return held.getvalue()
 
 
 def _opened(source: Path | bytes) -> Any:
@@ -183,38 +185,3 @@ def _bytes(source: Path | bytes, count: int | None = None) -> bytes:
 
 def _size(source: Path | bytes) -> int:
     return len(source) if isinstance(source, bytes) else source.stat().st_size
-
-
-def _stacked(tables: list[Table]) -> Table:
-    """One table under another. They may differ in the case, the order and the types of their columns."""
-    first, types = tables[0], {plain_name(name): set[Any]() for table in tables for name in table.names}
-    spelling = {plain_name(name): name for table in reversed(tables) for name in table.names}
-    for table in tables:
-        if 2 * len(shared := [name for name in table.names if first.find(name)]) <= min(
-            len(table.names), len(first.names)
-        ):
-            raise InputError(
-                f"{table.name} has other columns than {first.name}: they share {', '.join(shared) or 'none'}.",
-                "Name only files of sales, or give their columns the same names.",
-            )
-        for name, dtype in table.frame.schema.items():
-            types[plain_name(name)].add("number" if dtype.is_numeric() else dtype)
-    frames = [
-        table.frame.select(
-            *(
-                (column if len(types[plain_name(column.name)]) == 1 else column.cast(pl.String)).alias(
-                    spelling[plain_name(column.name)]
-                )
-                for column in table.frame
-            ),
-            *(() if FILE in types else [pl.lit(stem_of(table.name)).alias(FILE)]),
-        )
-        for table in tables
-    ]
-    starts = accumulate(map(len, tables), initial=0)
-    origins = tuple(
-        replace(table.origins[0], start=start, lacks=tuple(name for name in spelling.values() if not table.find(name)))
-        for table, start in zip(tables, starts, strict=False)
-    )
-    decimal = first.usual_decimal if len({table.usual_decimal for table in tables}) == 1 else None
-    return Table(pl.concat(frames, how="diagonal_relaxed"), origins, decimal, any(table.escaped for table in tables))

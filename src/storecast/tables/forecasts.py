@@ -12,8 +12,7 @@ from storecast.core.labels import Labels
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
 from storecast.tables.dates import read_dates
-from storecast.tables.delimited import BEYOND
-from storecast.tables.files import FILE, load
+from storecast.tables.files import load
 from storecast.tables.layouts import DATE, SERIES, VALUE, date_columns, from_date_columns, from_series_columns
 from storecast.tables.numbers import is_numeric, read_numbers
 from storecast.tables.options import ReadOptions
@@ -21,7 +20,8 @@ from storecast.tables.plans import as_labelled, beside
 from storecast.tables.rivals import Rival, lay_rival, shared_keys
 from storecast.tables.roles import find_date, has_dates, is_row_number
 from storecast.tables.rows import drop_asides, fill_down
-from storecast.tables.table import Table
+from storecast.tables.stacking import FILE
+from storecast.tables.table import BEYOND, Table
 from storecast.tables.words import CALENDAR, says
 
 SECOND = " (2)"  # as reading names the second of two columns

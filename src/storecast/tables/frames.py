@@ -1,24 +1,37 @@
 """Data frames, polars' and pandas'."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
 from storecast.core.errors import InputError
 from storecast.tables.headers import distinct_names
-from storecast.tables.table import Origin, Table
+from storecast.tables.scan import Scan
+from storecast.tables.table import Origin, Table, coded
 
 
 def read_frame(source: Any, name: str = "the data frame", first_row: int = 0) -> Table:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        frame = source.lazy().collect(engine="streaming")
-    elif type(source).__module__.startswith("pandas") and hasattr(source, "reset_index"):
-        frame = _from_pandas(source)
-    else:
+    if type(source).__module__.startswith("pandas") and hasattr(source, "reset_index"):
+        source = _from_pandas(source)
+    if not isinstance(source, pl.DataFrame | pl.LazyFrame):
         raise InputError(f"cannot read a {type(source).__name__}.", "Give a path, or a polars or pandas data frame.")
-    flat = [column for column in frame if not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Object)]
-    names = distinct_names([column.name for column in flat])
-    return Table(pl.DataFrame([c.alias(n) for c, n in zip(flat, names, strict=True)]), (Origin(name, first_row),))
+    return Table(_flat(source.lazy()).collect(), (Origin(name, first_row),))
+
+
+def scan_frame(lazy: pl.LazyFrame, name: str = "the data frame", first_row: int = 0, texts: Iterable[str] = ()) -> Scan:
+    """`texts` are the columns that repeat."""
+    flat = _flat(lazy.cast({column: coded() for column in texts}))
+    form = Table(flat.collect_schema().to_frame(), (Origin(name, first_row),))
+    return Scan(flat, form, lazy.select(pl.len().cast(pl.Int64)).collect().item())
+
+
+def _flat(lazy: pl.LazyFrame) -> pl.LazyFrame:
+    types = lazy.collect_schema().items()
+    flat = {
+        at: name for at, (name, kind) in enumerate(types) if not (kind.is_nested() or kind in (pl.Binary, pl.Object))
+    }
+    return lazy.select(pl.nth(at).alias(name) for at, name in zip(flat, distinct_names([*flat.values()]), strict=True))
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:

@@ -30,6 +30,24 @@ class Grid:
         lines = None if self.lines is None else self.lines[rows]
         return replace(self, reported=self.reported.take(rows), present=self.present[rows], lines=lines)
 
+    def spanning(self, calendar: Calendar, periods: int) -> "Grid":
+        """On a calendar that starts no later, and with at least so many periods."""
+        panel = self.reported
+        lead = int(calendar.positions(panel.calendar.dates(0, 1))[0])
+        margin = lead, max(periods - lead - panel.periods, 0)
+        sales = np.pad(panel.sales, ((0, 0), margin), constant_values=np.nan) if any(margin) else panel.sales
+        wider = replace(
+            panel,
+            calendar=calendar,
+            sales=sales,
+            closed=np.broadcast_to(False, sales.shape),
+            influencers=tuple(each.shifted(-lead) for each in panel.influencers),
+            opening=panel.opening and panel.opening.shifted(-lead),
+            sold_out=panel.sold_out and panel.sold_out.shifted(-lead),
+        )
+        hours = None if self.last_hours is None else np.pad(self.last_hours, margin)
+        return replace(self, reported=wider, present=np.pad(self.present, ((0, 0), margin)), last_hours=hours)
+
 
 def grid_of(rows: SalesRows, calendar: Calendar, log: Log, like: Panel | None) -> tuple[Grid, Cells]:
     options, moments, table = log.options, rows.dates.moments, rows.table

@@ -8,10 +8,10 @@ import numpy as np
 from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
 from storecast.tables.dates import DateColumn
-from storecast.tables.files import FILE
 from storecast.tables.layouts import SERIES
 from storecast.tables.numbers import is_numeric
 from storecast.tables.roles import is_row_number
+from storecast.tables.stacking import FILE
 from storecast.tables.table import Table, renumber
 from storecast.tables.words import CALENDAR, KEY, NOT_SALES, PERSON, SALES, SHOP, TILL, names_a_key, says
 

@@ -13,6 +13,7 @@ class Log:
     options: ReadOptions
     guesses: dict[str, str] = field(default_factory=dict)  # by option
     notes: list[Note] = field(default_factory=list)
+    decimals: dict[str, str] = field(default_factory=dict)  # the mark of each column that has shown one
 
     def guess(self, option: str, value: str | Sequence[str]) -> None:
         if getattr(self.options, option) is None:

@@ -111,9 +111,9 @@ def _grouped(decimal: str) -> str:
 
 def _decimal(table: Table, name: str, log: Log) -> str:
     """The decimal mark, which is in doubt only if every punctuated number is like 1.234 or 1,234."""
-    if log.options.decimal:
-        return log.options.decimal
     column = table.column(name)
+    if known := log.options.decimal or log.decimals.get(column.name):
+        return known
     mark = _shown(pl.Series(table.sample(name), dtype=pl.String))
     if mark is None:
         texts = column if column.dtype == pl.String else table.distinct(name)[0].cast(pl.String)
@@ -123,6 +123,7 @@ def _decimal(table: Table, name: str, log: Log) -> str:
             log.guess("decimal", mark := _implied(table, column.name, punctuated))
     if mark == ",":
         log.guess("decimal", mark)
+    log.decimals[column.name] = mark
     return mark
 
 

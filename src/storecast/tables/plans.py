@@ -1,6 +1,7 @@
 """The file of future values."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ from storecast.core.panel import Panel
 from storecast.core.steps import STEPS
 from storecast.tables.columns import read_influencer
 from storecast.tables.dates import read_dates
-from storecast.tables.delimited import BEYOND
-from storecast.tables.files import FILE, load
+from storecast.tables.files import load
 from storecast.tables.log import Log
 from storecast.tables.openings import with_openings
 from storecast.tables.options import ReadOptions
@@ -26,7 +26,8 @@ from storecast.tables.roles import find_date, is_row_number
 from storecast.tables.rows import drop_asides, keep_where
 from storecast.tables.series import find_series
 from storecast.tables.spacing import find_calendar
-from storecast.tables.table import Table, plain_name
+from storecast.tables.stacking import FILE
+from storecast.tables.table import BEYOND, Table, plain_name
 
 
 def beside(options: ReadOptions) -> Log:
@@ -34,12 +35,18 @@ def beside(options: ReadOptions) -> Log:
     return Log(ReadOptions(time_zone=options.time_zone, encoding=options.encoding, decimal=options.decimal))
 
 
+def is_plan(panel: Panel, sheet: Table) -> bool:
+    return any(map(sheet.find, _planned_columns(panel))) and not sheet.find(panel.source.target[0])
+
+
+def _planned_columns(panel: Panel) -> list[str]:
+    return [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
+
+
 def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -> Panel:
     """The panel with a plan laid over what it knew of the horizon. The history stays as it is."""
-    names = [each.name for each in (*panel.influencers, panel.opening) if each and each.kind != "event"]
-    log = beside(options or ReadOptions())
-    table = load(source, log, lambda sheet: any(map(sheet.find, names)) and not sheet.find(panel.source.target[0]))
-    table = as_labelled(table, panel)
+    names, log = _planned_columns(panel), beside(options or ReadOptions())
+    table = as_labelled(load(source, log, partial(is_plan, panel)), panel)
     date = panel.source.date if all(map(table.find, panel.source.date)) else find_date(table)
     table, dates = drop_asides(table, read_dates(table, date, log, panel.source.date_order), date, log)
     # A plan by day for sales by week is summed as the sales would be.
@@ -57,7 +64,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
             "Name its columns in --influencers or --open, and spell them as the sales file does.",
         )
     panel = opened.noting(*_unused(table, opened, [*names, *date]))
-    groups, group_of_row, group_of_series = _match(table, panel.labels)
+    groups, group_of_row, group_of_series = match(table, panel.labels)
     cells = group_of_row[ahead], calendar.positions(dates.moments)[dates.codes[ahead]]
 
     def planned(known: Influencer) -> Influencer:
@@ -129,7 +136,7 @@ def _grid(table: Table, name: str, values: Floats, rows: Ints, cells: tuple[Ints
     return grid
 
 
-def _match(table: Table, labels: Labels) -> tuple[int, Ints, Ints]:
+def match(table: Table, labels: Labels) -> tuple[int, Ints, Ints]:
     """Groups by the labels that the table has: their count, that of each row, and that of each series or -1."""
     names = [key.name for key in labels.keys if table.find(key.name)]
     if len(names) < len(labels.keys):

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from storecast.core.arrays import Dates
 from storecast.core.calendar import Calendar
 from storecast.core.coarsening import coarsen, longer_calendar
-from storecast.core.errors import InputError
+from storecast.core.errors import InputError, NothingLeft
 from storecast.core.panel import Panel
 from storecast.tables.grid import grid_of
 from storecast.tables.log import Log
 from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 from storecast.tables.sales import SalesRows, read_rows
-from storecast.tables.settling import settled
+from storecast.tables.settling import history_length, settled
 from storecast.tables.spacing import check_spacing, find_calendar, positions_on
 from storecast.tables.spans import with_disruptions, with_events
 
@@ -34,7 +35,7 @@ def read_sales(
     rows = read_rows(source, log, like)
     options, calendar = log.options, calendar_of(rows, log, like)
     grid, cells = grid_of(rows, calendar, log, like)
-    panel = settled(grid, rows.table.name, log)
+    panel = settled(grid, history_length(grid, rows.table.name, log), log)
     log.guess("step", calendar.step)
     repeats = np.zeros(0, np.int64) if cells.counted is None else np.bincount(rows.series[~cells.counted])
     by_keys = dict(zip(rows.labels.identities(), repeats.tolist(), strict=False)) if repeats.any() else {}
@@ -56,7 +57,7 @@ def with_outside(panel: Panel, options: ReadOptions, cutoff: np.datetime64 | Non
     if cutoff is not None:
         panel = panel.until(panel.periods_until(cutoff))
         if not (begun := panel.begun()).any():
-            raise InputError(f"there are no sales up to {cutoff}.", "Give a later cutoff.")
+            raise NothingLeft(f"there are no sales up to {cutoff}.", "Give a later cutoff.")
         late = panel.labels.note("late", ~begun, "no sales before the cutoff, so there is no forecast")
         panel = panel.take(np.flatnonzero(begun)).noting(*late) if late else panel
     if options.step and options.step != panel.calendar.step:
@@ -113,6 +114,11 @@ def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
         return Calendar(step, int(moments.min().astype(f"M8[{unit}]").astype(np.int64)))  # type: ignore[arg-type]
     if calendar.step == "week" and options.week_dates:
         calendar = replace(calendar, dated_at_end=options.week_dates == "end")
+    tell_moved(calendar, moments, log)
+    return calendar
+
+
+def tell_moved(calendar: Calendar, moments: Dates, log: Log) -> None:
     positions = positions_on(calendar, moments)
     if calendar.step == "week" and len(
         off := np.flatnonzero(calendar.dates(0, positions.max() + 1)[positions] != moments.astype("M8[D]"))
@@ -121,4 +127,3 @@ def _calendar(rows: SalesRows, log: Log, like: Panel | None) -> Calendar:
         log.note(
             "dates_moved", "a few dates fall on another weekday, and count for the nearest week", examples, len(off)
         )
-    return calendar

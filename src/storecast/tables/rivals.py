@@ -12,11 +12,11 @@ from storecast.core.notes import counted
 from storecast.core.panel import Panel
 from storecast.tables.cells import Cells
 from storecast.tables.dates import DateColumn
-from storecast.tables.files import FILE
 from storecast.tables.log import Log
 from storecast.tables.numbers import is_numeric
 from storecast.tables.series import find_series
 from storecast.tables.spacing import find_calendar
+from storecast.tables.stacking import FILE
 from storecast.tables.table import Table
 from storecast.tables.words import names_a_key
 

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from storecast.core.arrays import Mask
-from storecast.core.errors import InputError, suggest
+from storecast.core.errors import InputError, NoRows, NothingLeft, suggest
 from storecast.tables.dates import DateColumn
-from storecast.tables.delimited import BEYOND
 from storecast.tables.log import Log
 from storecast.tables.numbers import looks_like_number
-from storecast.tables.table import Table, plain_name
+from storecast.tables.table import BEYOND, Table, plain_name
 from storecast.tables.words import TOTAL, says
 
 MOST_ASIDES = 100_000  # rows with no date that are looked at one by one
@@ -20,19 +19,26 @@ MOST_ASIDES = 100_000  # rows with no date that are looked at one by one
 
 def keep_where(table: Table, conditions: Sequence[str], strict: bool = True) -> Table:
     """Rows that meet every column's condition, with any of the values given for it. If `strict`, each must occur."""
+    kept, unknown = meeting(table, conditions)
+    for name, value in unknown if strict else ():
+        raise InputError(f"no row of {table.name} has {name}={value}.", suggest(value, table.label(name).values))
+    if not kept.any():
+        raise NothingLeft(f"no row of {table.name} has {' and '.join(conditions)}.", "Loosen --where.")
+    return table.without(~kept)
+
+
+def meeting(table: Table, conditions: Sequence[str]) -> tuple[Mask, list[tuple[str, str]]]:
+    """The rows that meet them, and each column's values that no row has."""
     wanted: dict[str, list[str]] = {}
     for name, _, value in (condition.partition("=") for condition in conditions):
         wanted.setdefault(table.column(name.strip()).name, []).append(value.strip())
-    kept = np.ones(len(table), bool)
+    kept, unknown = np.ones(len(table), bool), []
     for name, values in wanted.items():
         label = table.label(name)
         values = [one.strip() for value in values for one in ([value] if value in label.values else value.split(","))]
-        if strict and (unknown := next((value for value in values if value not in label.values), None)) is not None:
-            raise InputError(f"no row of {table.name} has {name}={unknown}.", suggest(unknown, label.values))
+        unknown += [(name, value) for value in values if value not in label.values]
         kept &= np.isin(label.codes, [label.values.index(value) for value in values if value in label.values])
-    if not kept.any():
-        raise InputError(f"no row of {table.name} has {' and '.join(conditions)}.", "Loosen --where.")
-    return table.without(~kept)
+    return kept, unknown
 
 
 def fill_down(table: Table, log: Log) -> Table:
@@ -51,12 +57,18 @@ def fill_down(table: Table, log: Log) -> Table:
     return replace(table, frame=table.frame.with_columns(filled)).without(empty)
 
 
-def drop_asides(table: Table, dates: DateColumn, date: Sequence[str], log: Log) -> tuple[Table, DateColumn]:
-    """Without empty rows, repeated headers, totals and footnotes. Any other row with no date is an error."""
+def drop_asides(
+    table: Table, dates: DateColumn, date: Sequence[str], log: Log, surely: bool = False
+) -> tuple[Table, DateColumn]:
+    """Without empty rows, repeated headers, totals and footnotes. Any other row with no date is an error.
+
+    Unless the column is `surely` the date, one with no dates at all is the wrong column.
+    """
     if np.isnat(dates.moments).any():
         undated = dates.undated()
-        if not undated.all():
-            asides = _asides(table, undated, date, log)
+        if surely or not undated.all():
+            if (asides := _asides(table, undated, date, log)).all():
+                raise NoRows(table.name)
             table, dates = table.without(asides), dates.take(~asides)
         dates.check(table, ",".join(date))
     if BEYOND not in table.names:
@@ -77,7 +89,7 @@ def _asides(table: Table, undated: Mask, date: Sequence[str], log: Log) -> Mask:
     blank = cells.select(pl.all_horizontal(pl.all() == "")).to_series().to_numpy()
     asides, said = np.zeros(len(table), bool), []
     asides[rows[blank]] = True
-    last_dated = int(np.flatnonzero(~undated)[-1])
+    last_dated = int(np.flatnonzero(~undated).max(initial=-1))
     for row, values in zip(
         rows[~blank][:MOST_ASIDES].tolist(), cells.filter(~blank).iter_rows(named=True), strict=False
     ):

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
-import polars as pl
 
 from storecast.core.arrays import Floats, Ints
 from storecast.core.errors import InputError
 from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel, Source
 from storecast.tables.dates import FORMATS, DateColumn, read_dates
-from storecast.tables.delimited import BEYOND
-from storecast.tables.files import FILE, load, stem_of
+from storecast.tables.files import load
 from storecast.tables.keys import find_keys
 from storecast.tables.layouts import DATE, SERIES, VALUE, date_columns, from_date_columns, from_series_columns
 from storecast.tables.log import Log
@@ -23,7 +21,8 @@ from storecast.tables.roles import find_date, find_targets, has_dates, is_row_nu
 from storecast.tables.rows import drop_asides, fill_down, keep_where
 from storecast.tables.series import find_series, read_attribute
 from storecast.tables.spacing import on_the_hour, stray_dates
-from storecast.tables.table import Table
+from storecast.tables.stacking import FILE, with_file_column
+from storecast.tables.table import BEYOND, Table
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,7 @@ class SalesRows:
 def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
     table = load(source, log, has_dates)
     if like:
-        if FILE in (key.name for key in like.labels.keys) and not table.find(FILE):
-            table = replace(table, frame=table.frame.with_columns(pl.lit(stem_of(table.name)).alias(FILE)))
+        table = with_file_column(table) if FILE in (key.name for key in like.labels.keys) else table
         log.options = _options_like(like, table).model_copy(update=log.options.given())
     options = log.options
     table = fill_down(table, log)
@@ -52,7 +50,8 @@ def read_rows(source: Any, log: Log, like: Panel | None) -> SalesRows:
         table = keep_where(table, options.where)
     table.index_labels()
     date = (DATE,) if wide else _named(table, options.date) or find_date(table, options.date_format)
-    table, dates = drop_asides(table, read_dates(table, date, log, like.source.date_order if like else ""), date, log)
+    dates = read_dates(table, date, log, like.source.date_order if like else "")
+    table, dates = drop_asides(table, dates, date, log, surely=bool(like and like.source.date == date))
     if (strays := stray_dates(dates.moments)).any():
         row = int(strays[dates.codes].argmax())
         others = dates.moments[~strays].astype("M8[D]")

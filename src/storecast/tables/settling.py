@@ -8,17 +8,16 @@ from storecast.core.arrays import Floats, Mask
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.panel import Panel
-from storecast.tables.absence import absent_cells, guess_absent, unreported
+from storecast.tables.absence import Gaps, absent_cells, unreported
 from storecast.tables.grid import Grid
 from storecast.tables.log import Log
 from storecast.tables.summing import summed_to
 from storecast.tables.totals import without_totals
 
 
-def settled(grid: Grid, name: str, log: Log, complete: int | None = None) -> Panel:
-    """This uses up the grid's sales. `name` is that of its file, and `complete` counts the periods that are over."""
+def settled(grid: Grid, periods: int, log: Log) -> Panel:
+    """With a history of so many periods. This uses up the grid's sales."""
     panel = grid.reported
-    periods = _history_length(grid, name, complete, log)
     sales = panel.sales if periods == panel.periods else panel.sales[:, :periods].copy()
     closed = _settle_absence(sales, grid, log)
     if opening := panel.opening:
@@ -39,8 +38,11 @@ def settled(grid: Grid, name: str, log: Log, complete: int | None = None) -> Pan
     return panel
 
 
-def _history_length(grid: Grid, name: str, complete: int | None, log: Log) -> int:
-    """Up to the last period with sales, unless that is not over, or a till's export stops in the middle of that day."""
+def history_length(grid: Grid, name: str, log: Log, complete: int | None = None) -> int:
+    """Up to the last period with sales, unless a till's export stops in the middle of that day, or it is not over.
+
+    `name` is that of the file, and `complete` counts the periods that are over.
+    """
     calendar = grid.reported.calendar
     known = np.flatnonzero(~np.isnan(np.fmax.reduce(grid.reported.sales, axis=0)))
     if complete is not None and len(known) and known[-1] >= complete:
@@ -62,7 +64,9 @@ def _settle_absence(sales: Floats, grid: Grid, log: Log) -> Mask:
     absent, closed = absent_cells(present), np.zeros(sales.shape, bool)
     if not absent.any():
         return closed
-    meaning = log.options.absent or ("zero" if transactions else guess_absent(sales, absent, calendar))
+    meaning = log.options.absent or (
+        "zero" if transactions else Gaps.of(sales, absent, calendar).meaning(sales.shape[1])
+    )
     log.guess("absent", meaning)
     if meaning == "missing":
         return closed

@@ -15,6 +15,7 @@ from storecast.core.threads import map_blocks
 from storecast.tables.formats import unescaped
 
 SAMPLE = 300
+BEYOND = "\0beyond"  # a column for the cells that a row has too many
 BLOCK_ROWS = 2**16  # at a time, so that temporary arrays stay in the cache
 
 
@@ -120,12 +121,14 @@ class Table:
             values = values.fill_nan(None).cast(pl.Int64, strict=False)  # ids that a gap has turned into floats
         texts = values.cast(pl.String).str.strip_chars().fill_null("")
         texts = unescaped(texts) if self.escaped else texts
-        # Names that differ only in their spaces or their Unicode form look the same, and are the same.
-        looks = (
-            texts.str.normalize("NFC").str.replace_all(r"[\s\x00\x{200b}\x{feff}]+", " ").str.strip_chars().to_list()
-        )
+        looks = looks_of(texts)
         spelling = dict(sorted(zip(looks, texts.to_list(), strict=True), reverse=True))
         return Label.of(self.column(name).name, [spelling[look] for look in looks]), codes
+
+
+def looks_of(texts: pl.Series) -> list[str]:
+    """Names that differ only in their spaces or their Unicode form look the same, and are the same."""
+    return texts.str.normalize("NFC").str.replace_all(r"[\s\x00\x{200b}\x{feff}]+", " ").str.strip_chars().to_list()
 
 
 def plain_name(name: str) -> str:

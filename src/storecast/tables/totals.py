@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from storecast.core.arrays import Mask
+from storecast.core.arrays import Mask, sum_rows
+from storecast.core.labels import Label, Labels
 from storecast.core.panel import Panel
 from storecast.tables.log import Log
 from storecast.tables.words import TOTAL, says
@@ -34,6 +35,22 @@ def without_totals(panel: Panel, log: Log) -> Panel:
     names = [panel.labels.describe(int(row)) for row in np.flatnonzero(~kept)]
     log.note("total_series", "totals that stand beside their parts were left out, so that nothing counts twice", names)
     return panel.take(np.flatnonzero(kept))
+
+
+def outline_of(panel: Panel) -> Panel:
+    """All that `without_totals` needs of a partition: the series that are named like totals, and the rest as a few."""
+    keys, rows = panel.labels.keys, len(panel)
+    named, blank = (
+        np.logical_or.reduce([np.zeros(rows, bool), *(np.array([*map(test, key.values)])[key.codes] for key in keys)])
+        for test in (lambda value: says(value, TOTAL), lambda value: not value)
+    )
+    lumps = np.where(named, 4 + np.arange(rows), 2 * blank + np.arange(rows) % 2)
+    first, groups = np.unique(lumps, return_index=True, return_inverse=True)[1:]
+    sums, known = (
+        sum_rows(each, groups, len(first)) for each in (np.nan_to_num(panel.sales), panel.sales == panel.sales)
+    )
+    labels = Labels(len(first), tuple(Label.of(key.name, key.take(first).texts()) for key in keys))
+    return Panel(panel.calendar, labels, np.where(known > 0, sums, np.nan), np.zeros(sums.shape, bool))
 
 
 def _adds_up(panel: Panel, total: Mask, parts: Mask) -> bool:

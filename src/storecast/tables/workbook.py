@@ -8,16 +8,17 @@ import polars as pl
 import xlsxwriter
 
 from storecast.core.errors import InputError
+from storecast.tables.formats import SHEET_ROWS
 
-MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
+MOST_COLUMNS = 16_384
 SHARES = ("wape", "local_wape", "median_wape", "mape", "wql", "coverage", "bias")
 
 
 def write_workbook(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
     for frame in sheets.values():
-        if frame.height > MOST_ROWS or frame.width > MOST_COLUMNS:
+        if frame.height > SHEET_ROWS or frame.width > MOST_COLUMNS:
             raise InputError(
-                f"the table has {frame.height:,} rows, and a sheet holds {MOST_ROWS:,}.", "Write .csv or .parquet."
+                f"the table has {frame.height:,} rows, and a sheet holds {SHEET_ROWS:,}.", "Write .csv or .parquet."
             )
     # Constant memory writes each row out as the next begins.
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:

@@ -8,9 +8,9 @@ import numpy as np
 from storecast.core.errors import InputError
 from storecast.core.notes import Note, counted
 from storecast.tables.continuing import BESIDE
-from storecast.tables.files import name_of
 from storecast.tables.grid import Grid
 from storecast.tables.options import ReadOptions
+from storecast.tables.sources import name_of
 from storecast.workspace import schema
 from storecast.workspace.database import now, record, set_fact
 from storecast.workspace.intake import Intake, plans_intake, sales_intake, spans_intake

@@ -10,11 +10,11 @@ from storecast.core.calendar import Calendar
 from storecast.core.errors import InputError
 from storecast.core.labels import Label
 from storecast.core.notes import counted
-from storecast.tables.files import FILE
 from storecast.tables.log import Log
 from storecast.tables.sales import SalesRows
 from storecast.tables.spacing import MOSTLY, positions_on
 from storecast.tables.spellings import spell
+from storecast.tables.stacking import FILE
 from storecast.workspace.layout import Layout, look
 from storecast.workspace.ledger import present_period
 from storecast.workspace.rows import check_size

@@ -48,7 +48,7 @@ class Export(Tabular):
             yield frame_of(list(block[:, :keys]), [*block[:, keys:], *more])
 
     def sheets(self, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        return forecast_sheets(self.forecast, table)
+        return forecast_sheets(table)
 
 
 def issued_values(store: Store, run: Any, layout: Layout) -> tuple[Labels, Floats]:

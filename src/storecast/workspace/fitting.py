@@ -1,21 +1,27 @@
 """The model of a run: which settings it has, and whether it goes on from the last fit or starts anew."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
 from storecast.api.choosing import changed, choose_first
 from storecast.api.options import WorkspaceOptions
+from storecast.cluster.fitting import fit_on
 from storecast.core.errors import InputError
 from storecast.core.notes import Note
 from storecast.core.panel import Panel
+from storecast.core.places import place
 from storecast.models.base import Model
 from storecast.models.fitted import FittedModel, fit
 from storecast.models.loading import load
+from storecast.models.parted import fit_parts
 from storecast.models.registry import DEFAULT
 from storecast.workspace.issued import Shape
 from storecast.workspace.store import Store
+
+Fit: TypeAlias = Callable[[Model, Panel, int, FittedModel | None], FittedModel]
 
 
 class Lineage(BaseModel, frozen=True):
@@ -51,8 +57,18 @@ def model_in_use(store: Store, configured: Model) -> Model:
     )
 
 
+def fitter(store: Store, options: WorkspaceOptions, client: Any) -> Fit:
+    """The workers of a cluster get their partitions through a folder beside the tables."""
+    if not (by := options.partition_by):
+        return fit
+    if client is None:
+        return lambda model, panel, horizon, earlier: fit_parts(model, panel, horizon, by, earlier)
+    work_dir = place(options.work_dir) if options.work_dir else store.work
+    return lambda model, panel, horizon, earlier: fit_on(client, work_dir, model, panel, horizon, by, earlier)
+
+
 def fitted_for(
-    store: Store, model: Model, panel: Panel, horizon: int, lineage: Lineage, base: Any
+    store: Store, model: Model, panel: Panel, horizon: int, lineage: Lineage, base: Any, fit: Fit
 ) -> tuple[FittedModel, Lineage]:
     """An update of the `base` run's fit, unless that is a quarter old or rests on something that has changed."""
     notes: tuple[Note, ...] = ()
@@ -70,7 +86,7 @@ def fitted_for(
             else:
                 if _columns(earlier.panel) == _columns(panel):
                     return fit(model, panel, horizon, earlier), lineage.model_copy(update={"periods": before.periods})
-    fitted = fit(model, panel, horizon)
+    fitted = fit(model, panel, horizon, None)
     return replace(fitted, notes=notes + fitted.notes), lineage
 
 

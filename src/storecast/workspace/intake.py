@@ -19,7 +19,7 @@ from storecast.tables.options import ReadOptions
 from storecast.tables.plans import with_future
 from storecast.tables.reading import calendar_of
 from storecast.tables.sales import read_rows
-from storecast.tables.settling import settled
+from storecast.tables.settling import history_length, settled
 from storecast.tables.spans import Listed, Spans, read_spans, with_events
 from storecast.workspace.conforming import on_the_calendar, refuse_the_future, with_known_labels
 from storecast.workspace.layout import Layout
@@ -68,7 +68,8 @@ def sales_intake(
         grid.reported.sales[:, grid.reported.periods_until(np.datetime64(cutoff)) :] = np.nan
         log.note("cutoff", f"the sales after {cutoff} are left out")
     if not layout:
-        settled(replace(grid, reported=replace(grid.reported, sales=grid.reported.sales.copy())), rows.table.name, log)
+        copy = replace(grid, reported=replace(grid.reported, sales=grid.reported.sales.copy()))
+        settled(copy, history_length(grid, rows.table.name, log), log)
         log.guess("step", calendar.step)
         exact = np.isin(rows.dates.moments.astype("M8[D]"), calendar.dates(0, grid.reported.periods))
         layout = Layout.of(grid, log.guesses.get("absent", ""), calendar.facts.unit == "M" and not exact.all())

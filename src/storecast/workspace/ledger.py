@@ -19,7 +19,7 @@ from storecast.tables.grid import Grid
 from storecast.tables.log import Log
 from storecast.tables.options import ReadOptions
 from storecast.tables.reading import with_outside
-from storecast.tables.settling import settled
+from storecast.tables.settling import history_length, settled
 from storecast.tables.spans import Spans, with_disruptions, with_events
 from storecast.workspace.layout import Layout
 from storecast.workspace.rows import with_rows
@@ -65,7 +65,8 @@ def panel_from(
     """As `forecast` would read all of it from one file. This uses up the grid."""
     log = Log(ReadOptions(absent=reading.absent or layout.source.absent or None))  # type: ignore[arg-type]
     grid = replace(grid, reported=_chosen(grid.reported, layout, reading))
-    panel = settled(grid, "the workspace", log, present_period(grid.reported.calendar, reading.time_zone))
+    complete = present_period(grid.reported.calendar, reading.time_zone)
+    panel = settled(grid, history_length(grid, "the workspace", log, complete), log)
     shaping = ReadOptions(start=reading.start, step=reading.step, week_dates=reading.week_dates)
     panel = with_outside(panel.noting(*log.told()), shaping, cutoff)
     for kind, add in (("events", with_events), ("disruptions", with_disruptions)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,7 +11,10 @@ from sqlalchemy import func, select
 
 from storecast.api.fitting import horizon_of
 from storecast.api.inputs import in_scope
-from storecast.api.options import WorkspaceOptions
+from storecast.api.options import RunOptions, WorkspaceOptions
+from storecast.api.partitions import check_partitioning
+from storecast.cluster.settings import Partitioning
+from storecast.cluster.workers import connected
 from storecast.core.notes import Note, counted
 from storecast.core.panel import Panel
 from storecast.core.threads import limit_threads
@@ -24,7 +27,7 @@ from storecast.workspace import adding, schema
 from storecast.workspace.alerts import raise_alerts, send_alerts
 from storecast.workspace.checking import checked
 from storecast.workspace.database import now, record, set_fact
-from storecast.workspace.fitting import Lineage, configured_model, fitted_for, identity, model_in_use
+from storecast.workspace.fitting import Fit, Lineage, configured_model, fitted_for, fitter, identity, model_in_use
 from storecast.workspace.issued import Shape, values_of, write_checks, write_values
 from storecast.workspace.layout import Layout
 from storecast.workspace.ledger import current_grid, panel_from
@@ -35,7 +38,7 @@ from storecast.workspace.tidying import tidy
 from storecast.workspace.uploads import merge_uploads
 
 PRIVATE = ("webhook", "database")
-SHAPING = {"country", "absent", "start", "step", "week_dates", "horizon", "min_turnover"}
+SHAPING = {"country", "absent", "start", "step", "week_dates", "horizon", "min_turnover", "partition_by"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +53,27 @@ class Inputs:
     configured: Model
     by: str
     replay: bool  # of a date before that of the published run, which it leaves as it is
+    fit: Fit
 
 
-def run(store: Store, by: str, cutoff: str | None, refit: bool, prepare: Callable[[], None]) -> tuple[int, list[Note]]:
+def run(store: Store, by: str, asked: RunOptions, client: Any, prepare: Callable[[], None]) -> tuple[int, list[Note]]:
     """The number of the last run that it made, since a challenger that wins has one of its own, and what to tell."""
     options, reading = store.settings()
-    with store.writing(), limit_threads(options.threads):
+    options, cutoff = (
+        options.model_copy(update=asked.model_dump(include={*Partitioning.model_fields}, exclude_unset=True)),
+        asked.cutoff,
+    )
+    with store.writing(), limit_threads(options.threads), ExitStack() as stack:
         try:
             with _running(store, by, bool(options.webhook), not cutoff) as number:
                 prepare()
                 merge_uploads(store)
-                inputs = _gathered(store, options, reading, by, cutoff)
+                if options.cluster or client:
+                    check_partitioning(options)
+                workers = stack.enter_context(connected(None if client else options.cluster, client))
+                inputs = _gathered(store, options, reading, by, cutoff, fitter(store, options, workers))
                 model = model_in_use(store, inputs.configured)
-                checks, lineage = _issue(inputs, number, model, refit)
+                checks, lineage = _issue(inputs, number, model, asked.refit)
             quarter = max(inputs.panel.calendar.year_lag // 4, 1)
             if (
                 checks.failed
@@ -107,13 +118,15 @@ def _progress(store: Store, number: int, doing: str) -> None:
     store.database.write(schema.runs.update().where(schema.runs.c.id == number).values(doing=doing))
 
 
-def _gathered(store: Store, options: WorkspaceOptions, reading: ReadOptions, by: str, cutoff: str | None) -> Inputs:
+def _gathered(
+    store: Store, options: WorkspaceOptions, reading: ReadOptions, by: str, cutoff: str | None, fit: Fit
+) -> Inputs:
     if beside := {name: source for name in BESIDE if (source := getattr(reading, name))}:  # which may have changed
         adding.keep(store, adding.receive(store, None, reading, ReadOptions(**beside)), by)
     configured, layout, batches = configured_model(options), store.known_layout(), store.batches()
     grid, asked, cutoff = current_grid(store, layout, batches, writer=True), cutoff, cutoff or options.cutoff
     panel = in_scope(panel_from(grid, layout, batches, reading, np.datetime64(cutoff) if cutoff else None), options)
-    for grouping in options.groupings():
+    for grouping in (*options.groupings(), options.partition_by or ()):
         panel.labels.grouped(grouping)
     table, last = schema.overrides, panel.calendar.date(panel.periods - 1)
     others = table.select().where(
@@ -128,7 +141,9 @@ def _gathered(store: Store, options: WorkspaceOptions, reading: ReadOptions, by:
             )
         )
     replay = bool(asked and (published := store.published()) and last < published.cutoff)
-    return Inputs(store, options, reading, layout, batches, panel, horizon_of(panel, options), configured, by, replay)
+    return Inputs(
+        store, options, reading, layout, batches, panel, horizon_of(panel, options), configured, by, replay, fit
+    )
 
 
 def _challenged(inputs: Inputs, number: int, model: Model, checks: Checks, lineage: Lineage) -> int:
@@ -157,7 +172,7 @@ def _issue(
     store, options, layout, base = inputs.store, inputs.options, inputs.layout, inputs.store.published()
     _progress(store, number, "fitting")
     fitted, lineage = fitted_for(
-        store, model, inputs.panel, inputs.horizon, _lineage(inputs, model), None if refit else base
+        store, model, inputs.panel, inputs.horizon, _lineage(inputs, model), None if refit else base, inputs.fit
     )
     panel = fitted.panel
     shape = Shape(
@@ -229,7 +244,8 @@ def _lineage(inputs: Inputs, model: Model) -> Lineage:
     lineage = Lineage(
         configured=identity(inputs.configured),
         settings=model.assignments(),
-        data=inputs.reading.model_dump(mode="json", include=SHAPING) | inputs.options.model_dump(include=SHAPING),
+        data=inputs.reading.model_dump(mode="json", include=SHAPING)
+        | inputs.options.model_dump(mode="json", include=SHAPING),
         periods=inputs.panel.periods,
         batches=[batch.id for batch in inputs.batches if batch.spans],
         removed=inputs.store.database.one(select(func.count()).where(batches.c.state == "removed"))[0],

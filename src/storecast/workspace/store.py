@@ -12,6 +12,7 @@ from storecast.api.inputs import split_options
 from storecast.api.options import WorkspaceOptions
 from storecast.core.atomic import flush
 from storecast.core.errors import InputError
+from storecast.core.places import place
 from storecast.tables.config_file import write_config
 from storecast.tables.options import ReadOptions
 from storecast.workspace import schema
@@ -32,9 +33,11 @@ class Store:
         options, self.id = self.settings()[0], read_config(self.config, STAMPS).get("id")
         self.database = Database(options.database, folder)
         self.database.migrate()
-        tables = folder / (options.tables or "tables")
+        tables = place(options.tables or "tables")
+        tables = folder / tables if isinstance(tables, Path) else tables
         self.sales = Bulk(tables / "sales", "batch")
         self.forecasts, self.totals, self.checks = (Bulk(tables / n, "run") for n in ("forecasts", "totals", "checks"))
+        self.work = tables / ".work"
         self._claim()
 
     @classmethod

@@ -1,6 +1,7 @@
 """What the writer clears away once its work is safe: rows that do not count, small files and old models."""
 
 from storecast.core.notes import Note
+from storecast.core.places import remove_folder
 from storecast.workspace import schema
 from storecast.workspace.store import Store
 from storecast.workspace.uploads import forget_keys
@@ -13,6 +14,7 @@ def tidy(store: Store) -> list[Note]:
         for path in (*leftovers, *(store.folder / "models").glob("run-*.npz")):
             if path not in kept:
                 path.unlink()
+        remove_folder(store.work)
         by_run = (store.forecasts, store.totals, store.checks)
         for table, states, bulks in (
             (schema.batches, ("removed", "abandoned"), (store.sales,)),

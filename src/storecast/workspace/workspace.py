@@ -11,13 +11,14 @@ from storecast.api.inputs import split_options
 from storecast.api.options import OverrideOptions, RunOptions, TokenOptions, WorkspaceOptions
 from storecast.core.atomic import check_destination
 from storecast.core.errors import InputError
+from storecast.core.places import place
 from storecast.core.settings import Settings
 from storecast.models.base import Model
 from storecast.models.registry import DEFAULT, registered_name
 from storecast.tables.continuing import BESIDE
-from storecast.tables.files import paths_in
 from storecast.tables.formats import check_format, check_report
 from storecast.tables.options import ReadOptions
+from storecast.tables.sources import paths_in
 from storecast.workspace import adding, overrides, publishing, schema, tokens
 from storecast.workspace.exporting import Export, export
 from storecast.workspace.intake import SPELLING
@@ -61,11 +62,11 @@ class Workspace:
         kept = ReadOptions(**{name: value for name, value in reading.given().items() if name not in BESIDE})
         delivery = adding.receive(None, _given(sales), kept, reading, None, run.cutoff)
         assert delivery.grid
-        for grouping in run.groupings():
+        for grouping in (*run.groupings(), run.partition_by or ()):
             delivery.grid.reported.labels.grouped(grouping)
         settings = {name: value for name, value in sorted((kept.given() | run.given()).items()) if name != "cutoff"}
         if run.tables:
-            settings["tables"] = str(Path(run.tables).expanduser().resolve())
+            settings["tables"] = str(place(run.tables).resolve())
         store = Store.create(folder, settings | {name: Path(path) for name, path in outputs.items()})
         with store.writing():
             if store.layout():
@@ -92,7 +93,9 @@ class Workspace:
             tidy(self.store)
         return change
 
-    def run(self, out: str | Path | None = None, report: str | Path | None = None, **options: Any) -> Status:
+    def run(
+        self, out: str | Path | None = None, report: str | Path | None = None, client: Any = None, **options: Any
+    ) -> Status:
         """Forecast, check, and publish or hold. `out` and `report` get whichever forecast is then published."""
         from storecast.workspace.running import run
 
@@ -105,7 +108,7 @@ class Workspace:
                     check(Path(path))
                     check_destination(Path(path))
 
-        number, notes = run(self.store, self.by, chosen.cutoff, chosen.refit, prepare)
+        number, notes = run(self.store, self.by, chosen, client, prepare)
         status = Status(self.store, tuple(notes))
         if out:
             self.export(number if self.store.run(number).state == "replay" else None).write(out)

@@ -31,7 +31,7 @@ class Corrector:
         factors: Floats = np.exp(einsum("nj,j->n", self.terms(rows), self.coefficients).clip(-MOST_LOG, MOST_LOG))
         if not self.trees:
             return factors
-        from storecast.models.boosted.forest import forest_of, scores
+        from storecast.core.forest import forest_of, scores
 
         return factors * np.exp(scores(forest_of(self.trees), np.ascontiguousarray(rounded(rows), np.float32)))
 

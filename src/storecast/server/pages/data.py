@@ -16,8 +16,8 @@ from storecast.server.pages.frame import Chief, Planner, Visit, visiting
 from storecast.server.pages.preview import first_file, shown
 from storecast.server.pages.typed import typed_number
 from storecast.tables.config_file import write_config
-from storecast.tables.files import Content
 from storecast.tables.options import ReadOptions
+from storecast.tables.sources import Content
 from storecast.workspace import adding, publishing
 from storecast.workspace.overlaps import Overlap
 from storecast.workspace.status import Status

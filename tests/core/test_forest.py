@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from storecast.models.boosted.forest import forest_of, scores
+from storecast.core.forest import forest_of, scores
 
 
 @pytest.mark.parametrize(("leaves", "least"), [(2, 5), (48, 5), (300, 1), (48, 5000)], ids=str)
