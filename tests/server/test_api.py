@@ -1,4 +1,6 @@
 import io
+import json
+from codecs import BOM_UTF8
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -118,13 +120,111 @@ def test_transactions_add_up_and_a_retry_does_not(tills):
         True,
     ]
     service.call("POST", "/sales", json=rows[:1], headers=key, status=409)
-    service.call("POST", "/sales", json=rows)
     service.call("POST", "/sales", json=rows, status=409)
+    further = [rows[0] | {"sales": 14}]
+    service.call("POST", "/sales", json=further)
+    service.call("POST", "/sales", content=BOM_UTF8 + json.dumps(further, indent=1).encode(), status=409)
     file = pl.DataFrame(rows).with_columns(station=pl.lit("b")).write_csv().encode()
     assert [service.call("POST", "/sales", content=file).json()["repeated"] for _ in range(2)] == [False, True]
     service.workspace.run()
     assert service.call("POST", "/sales", json=rows, headers=key).json()["repeated"]
     assert [row["sales"] for row in service.get(f"/sales?since={today.date() - timedelta(1)}")] == [28, 14]
+
+
+def test_transactions_that_were_taken_back_can_come_again(tills):
+    service, today = tills
+    rows, key = [{"time": str(today - timedelta(hours=4)), "station": "a", "sales": 7}], {"Idempotency-Key": "k"}
+    service.call("POST", "/sales", json=rows, headers=key)
+    service.workspace.run()
+    service.workspace.remove(2)
+    assert not service.call("POST", "/sales", json=rows, headers=key).json()["repeated"]
+    assert [row["sales"] for row in service.get(f"/sales?since={today.date() - timedelta(1)}")] == [7]
+
+
+def test_a_file_that_becomes_a_batch_is_safe_to_retry(tills):
+    service, _ = tills
+    first = datetime.fromisoformat(service.get("/sales")[0]["time"]) - timedelta(hours=5)
+    files = [pl.DataFrame({"time": [first], "station": "a", "sales": each}).write_csv().encode() for each in (5, 6)]
+    answers = [service.call("POST", "/sales", content=files[0], headers={"Idempotency-Key": "k"}) for _ in range(2)]
+    assert [each.json()["repeated"] for each in answers] == [False, True]
+    service.call("POST", "/sales", content=files[1], headers={"Idempotency-Key": "k"}, status=409)
+    assert service.get(f"/sales?until={first.date()}")[0]["sales"] == 5
+    finished(service, 2)
+
+
+def test_a_morning_is_no_slump_though_another_station_has_sent_its_whole_day(tills):
+    service, today = tills
+    yesterday, before = today - timedelta(1), service.get("/forecasts?station=a")
+    lines = pl.DataFrame({"time": [yesterday + timedelta(hours=8 + i / 2.5) for i in range(30)], "sales": 10})
+    service.call(
+        "POST",
+        "/sales",
+        json=posted(pl.concat([lines.with_columns(station=pl.lit("b")), lines[:3].with_columns(station=pl.lit("a"))])),
+    )
+    eventually(lambda: service.get("/forecasts?station=b")[0]["date"] == str(today.date()))
+    first = service.get("/forecasts?station=a")[0]
+    assert (first["date"], first["forecast"]) == (before[0]["date"], pytest.approx(before[0]["forecast"], rel=0.02))
+    service.call("POST", "/sales", content=lines[3:].with_columns(station=pl.lit("a")).write_csv().encode())
+    eventually(lambda: service.get("/forecasts?station=a")[0]["date"] == str(today.date()))
+
+
+def test_series_whose_horizons_differ_still_make_sound_totals(serve):
+    service = serve(horizon=4)
+    service.call(
+        "POST",
+        "/overrides",
+        json={
+            "series": {"country": "DE"},
+            "start": str(week(160)),
+            "end": str(week(175)),
+            "value": 12_000,
+            "reason": "budget",
+        },
+    )
+    share = sum(row["forecast"] for row in service.get("/forecasts?store=000")) / 4
+    stops = {"000": 161, "001": 162, "002": 163, "004": 164, "005": 170}
+    service.call(
+        "POST", "/sales", json=posted(pl.concat(weeks(SALES.filter(store=s), 160, stop) for s, stop in stops.items()))
+    )
+    eventually(
+        lambda: all(service.get(f"/forecasts?store={s}")[0]["date"] == str(week(stop)) for s, stop in stops.items())
+    )
+    assert sum(row["forecast"] for row in service.get("/forecasts?store=000")[3::4]) == pytest.approx(share, rel=0.1)
+    assert all(row["forecast"] > 0 for row in service.get("/totals?store=004&store=005"))
+    total = sum(row["forecast"] for row in service.get("/forecasts?store=005"))
+    assert f">{total:,.0f}<" in service.page("/browse?_by=store").text
+
+
+@pytest.mark.parametrize("name", ["_shop", "table", "page", "name", "start"])
+def test_a_key_may_have_any_name(serve, name):
+    service = serve(weeks(SALES, 0, 160).filter(dept="ski").drop("dept").rename({"store": name}), keys=name)
+    assert len(service.get(f"/forecasts?{name}{'_' * (name == 'page')}=001")) == 8
+    service.page(f"/series/overrides?{name}=001", form={f"on-{week(160)}": "5", "reason": "works"})
+    assert [each["series"] for each in service.get("/overrides")] == [{name: ["001"]}]
+    service.call("POST", "/events", json={"name": "fair", "series": {name: "001"}, "start": str(week(100))})
+    (span,) = service.workspace.store.batches("events")[0].spans
+    assert (span["name"], span["labels"]) == ("fair", {name: "001"})
+
+
+def test_a_station_cannot_move_its_series_to_another_country(serve):
+    service = serve()
+    token, rows = service.workspace.token(role="uploader", scope="store=001"), weeks(SALES, 160).filter(store="001")
+    service.call("POST", "/sales", token, 403, json=posted(rows.with_columns(country=pl.lit("DE"))))
+    service.call("POST", "/sales", token, json=posted(rows))
+
+
+def test_the_configured_file_follows_an_override(serve, tmp_path):
+    service = serve(out=tmp_path / "out.parquet")
+    eventually(lambda: service.live._shown)
+    service.call(
+        "POST",
+        "/overrides",
+        content=b'{"start":"2024-03-04","scale":1,"reason":"\\ud800"}',
+        headers={"Content-Type": "application/json"},
+        status=422,
+    )
+    service.call("POST", "/overrides", json={"start": str(week(160)), "scale": 0, "reason": "strike"})
+    eventually(lambda: pl.read_parquet(tmp_path / "out.parquet")["forecast"].min() == 0)
 
 
 def test_a_day_that_is_not_over_is_no_slump(tills):

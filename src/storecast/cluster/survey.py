@@ -145,7 +145,8 @@ def _read(form: Form, options: ReadOptions, kinds: tuple[Piece, ...], folder: Fo
     sums = outline_of(grid.reported)
     sold = int(last_true(~np.isnan(sums.sales)).max()) + 1
     gaps = Gaps.of(panel.sales[:, :sold], absent_cells(grid.present[:, :sold]), calendar)
-    folder.save(f"outline-{partition.number}", Outline(Grid(sums, sums.closed, None, grid.last_hours, ()), gaps))
+    hours = None if grid.last_hours is None else grid.last_hours.max(axis=0, keepdims=True)
+    folder.save(f"outline-{partition.number}", Outline(Grid(sums, sums.closed, None, hours, ()), gaps))
     keys = panel.labels.grouped([key.name for key in panel.labels.keys if key.name not in form.parts])[0]
     columns = {f"key {place}": key.texts() for place, key in enumerate(keys.keys)}
     folder.write(f"series-{partition.number}", [pl.DataFrame(columns | {"partition": [partition.number] * len(keys)})])

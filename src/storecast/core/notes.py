@@ -32,11 +32,17 @@ def merged(told: Iterable[tuple[str, tuple[Note, ...]]], series: int) -> tuple[N
             alike.setdefault((note.kind, re.sub(r"\d[\d,]*", "0", about_series)), []).append((partition, note))
     made = []
     for (_, about_series), pairs in alike.items():
-        (partition, first), notes = pairs[0], [note for _, note in pairs]
+        partition, notes = pairs[0][0], [note for _, note in pairs]
         count, examples = sum(note.count for note in notes), [each for note in notes for each in note.examples]
-        if len({SOME_SERIES.sub("", note.message) for note in notes}) == 1 and (about_series or len(notes) > 1):
-            message = SOME_SERIES.sub(f"{count:,} of {series:,} series: ", first.message)
-            made.append(Note(first.kind, message, count, tuple(dict.fromkeys(examples))[:EXAMPLES]))
+        most, shown = max(notes, key=lambda note: note.count), tuple(dict.fromkeys(examples))[:EXAMPLES]
+        if len({SOME_SERIES.sub("", note.message) for note in notes}) == 1 and about_series:
+            made.append(
+                Note(most.kind, SOME_SERIES.sub(f"{count:,} of {series:,} series: ", most.message), count, shown)
+            )
+        elif all(note.message.startswith(f"{note.count:,} ") for note in notes):
+            made.append(Note(most.kind, f"{count:,} {most.message.partition(' ')[2]}", count, shown))
+        elif len(notes) > 1 and len({note.message for note in notes}) == 1:
+            made.append(Note(most.kind, most.message, count, shown))
         else:
             others = len({name for name, _ in pairs}) - 1
             more = f", and likewise in {counted(others, 'more partition')}" * bool(others)

@@ -1,7 +1,8 @@
 """What a caller can do, by the API or by a page, within its role and its scope."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from storecast.server.live import Live
 from storecast.server.posted import MOST_ROWS, Columns
 from storecast.server.sales import rows_from
 from storecast.server.view import View
+from storecast.tables.frames import read_frame
 from storecast.tables.options import ReadOptions
-from storecast.workspace import adding, overrides
+from storecast.tables.spans import Spans, read_spans
+from storecast.workspace import adding, overrides, schema
 from storecast.workspace.intake import Intake, sales_intake
 from storecast.workspace.layout import look
 from storecast.workspace.overlaps import refuse_overlap
@@ -29,6 +32,8 @@ from storecast.workspace.publishing import queue_run
 from storecast.workspace.uploads import Upload, is_known, merge_uploads
 
 LOCK_SECONDS = 30
+OF_ANY_FILE = ("date", "target", "sheet", "date_format", "decimal", "encoding")
+REUSED = "This Idempotency-Key was used for other rows."
 Wanted = dict[str, list[str]]
 
 
@@ -46,7 +51,7 @@ class Desk:
         """With names and values as the workspace spells them."""
         wanted: Wanted = {}
         for name, value in pairs:
-            label = labels[name]
+            label = labels[name if name in (each.name for each in labels.columns) else name.removesuffix("_")]
             alike = [] if value in label.values else [each for each in label.values if look(each) == look(value)]
             wanted.setdefault(label.name, []).append(alike[0] if len(alike) == 1 else value)
         return wanted
@@ -56,17 +61,19 @@ class Desk:
         wanted = self.wanted(view.issue.labels, pairs)
         return view, wanted, self.caller.rows(view.issue.labels, wanted)
 
-    async def upload(self, rows: Columns, key: str | None, body: bytes) -> bool:
+    async def upload(self, rows: Columns, key: str | None, posted: Any) -> bool:
         """Whether they are new. Transactions add up, so those that come again with no key may be either."""
         live, digest = self.live, None
         if not rows["date"]:
             return True
         assert live.sales.layout
         if key or live.sales.layout.transactions:
-            digest = sha256(body).hexdigest()
+            digest = sha256(to_json(posted)).hexdigest()
         stamp = digest and self._stamp("key" if key else "rows", key or digest)
         earlier = await live.inbox.put(
-            Upload(self.caller.name, to_json(rows | {"sender": self.caller.name}), stamp, digest)
+            Upload(
+                self.caller.name, to_json(rows | {"sender": self.caller.name}), stamp, digest, bool(stamp and not key)
+            )
         )
         if isinstance(earlier, int):
             live.metrics.rows.inc(len(rows["date"]))
@@ -75,7 +82,7 @@ class Desk:
                 409, "These very rows were stored before. If they are new sales, send an Idempotency-Key."
             )
         elif earlier != digest:
-            raise HTTPException(409, "This Idempotency-Key was used for other rows.")
+            raise HTTPException(409, REUSED)
         return isinstance(earlier, int)
 
     def read_file(self, source: Any, flags: ReadOptions, further: bool) -> tuple[Intake, Columns]:
@@ -104,26 +111,41 @@ class Desk:
         self, source: Any, flags: ReadOptions, key: str | None, further: bool = False
     ) -> tuple[int, bool]:
         """The count of its rows, and whether they are new. A first or a large file is a batch, and starts a run."""
+        stamp = key and f"{self._stamp('key', key)} {sha256(source.data).hexdigest()}"
+        if stamp and (earlier := await run_in_threadpool(self._batch_with, stamp)):
+            return earlier.rows, False
         if self.live.sales.form:
             intake, rows = await run_in_threadpool(self.read_file, source, flags, further or bool(key))
             if rows:
                 digest, transactions = intake.digest, self.live.sales.layout and self.live.sales.layout.transactions
-                return len(rows["date"]), await self.upload(
-                    rows, key or (digest if transactions else None), digest.encode()
-                )
+                return len(rows["date"]), await self.upload(rows, key or (digest if transactions else None), digest)
         self.caller.need("plan", whole=True)
-        added = await run_in_threadpool(self.add, source, flags, "add" if key else None)
+        added = await run_in_threadpool(self.add, source, flags, "add" if key else None, True, stamp)
         return added.rows, bool(added.batches)
+
+    def _batch_with(self, stamp: str) -> Any:
+        table, key = schema.batches, stamp.partition(" ")[0]
+        batch = self.live.store.database.one(table.select().where(table.c.key.startswith(key), table.c.state == "kept"))
+        if batch and batch.key != stamp:
+            raise HTTPException(409, REUSED)
+        return batch
 
     def _stamp(self, kind: str, text: str) -> str:
         return sha256(f"{self.caller.id} {kind} {text}".encode()).hexdigest()
 
-    def add(self, sales: Any, flags: ReadOptions, overlap: adding.Overlapping = None, run: bool = True) -> adding.Added:
+    def add(
+        self,
+        sales: Any,
+        flags: ReadOptions,
+        overlap: adding.Overlapping = None,
+        run: bool = True,
+        key: str | None = None,
+    ) -> adding.Added:
         store = self.live.store
         with store.writing(LOCK_SECONDS):
             merge_uploads(store)
             added = adding.keep(
-                store, adding.receive(store, sales, store.settings()[1], flags, overlap), self.caller.name
+                store, adding.receive(store, sales, store.settings()[1], flags, overlap), self.caller.name, key
             )
         if run and added.batches and self.caller.may("plan", whole=True):
             queue_run(store, self.caller.name)
@@ -134,14 +156,21 @@ class Desk:
         """An event or a disruption. It counts from the next run on."""
         if not (grid := self.live.sales.current()):
             raise HTTPException(409, "There are no sales yet.")
+        if kind == "events" and not name.strip():
+            raise InputError("an event needs a name.", "Events of one name teach each other.")
         labels = grid.reported.labels
         if not len(self.caller.rows(labels, wanted := self.wanted(labels, pairs))):
             raise InputError("no series has those labels.")
         dates = OverrideOptions(start=start, end=end or start)  # which takes only ISO dates
-        frame = pl.DataFrame({"name": [name or kind], "start": [dates.start], "end": [dates.end]})
-        for label, values in self.caller.narrowed(wanted).items():
-            frame = frame.drop(label, strict=False).join(pl.DataFrame({label: sorted({*values})}), how="cross")
-        return self.add(None, ReadOptions().model_copy(update={kind: frame}), run=False)
+        frame = pl.DataFrame({"start": [dates.start], "end": [dates.end]})
+        bare = replace(grid.reported, labels=Labels(len(labels)))  # since a label may be called start
+        (span,) = read_spans(bare, read_frame(frame, "the dates", 1), ReadOptions()).listed(bare.labels)
+        marked = {label: sorted({*values}) for label, values in self.caller.narrowed(wanted).items()}
+        listed = [
+            span | {"name": name, "labels": dict(zip(marked, each, strict=True))} for each in product(*marked.values())
+        ]
+        spans = Spans.of(listed, name or "a declaration", labels)
+        return self.add(None, ReadOptions().model_copy(update={kind: spans}), run=False)
 
     def override(self, pairs: list[tuple[str, str]], changes: list[OverrideOptions]) -> list[int]:
         view, wanted, rows = self.chosen(pairs)

@@ -1,5 +1,6 @@
 """The HTTP API."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -18,7 +19,7 @@ from storecast.api.options import OverrideOptions
 from storecast.core.arrays import Ints
 from storecast.core.errors import InputError
 from storecast.results.tabular import date_column
-from storecast.server.actions import Desk
+from storecast.server.actions import OF_ANY_FILE, Desk
 from storecast.server.live import Live
 from storecast.server.posted import Columns, names_of
 from storecast.tables.options import ReadOptions
@@ -29,7 +30,6 @@ from storecast.workspace.rows import rows_of
 PAGE_ROWS, MOST_EXPLAINED, MOST_LISTED = 50_000, 100, 1000
 MOST_JSON_BYTES = 10_000_000
 AT_ONCE_BYTES, AT_ONCE_ROWS = 100_000, 1000  # that are dealt with in the event loop itself
-OWN = {"page", "page_size", "since", "until", "table"}
 BEARER = HTTPBearer(auto_error=False, description="From `storecast workspace token`.")
 FILTERS = "Any key or attribute narrows it, as in `?store=7`, and may be repeated."
 ROWS = {"type": "array", "items": {"type": "object"}}
@@ -121,15 +121,17 @@ async def post_sales(request: Request) -> Response:
             name, body = file.filename or "the upload", await file.read()
     else:
         name, body = "the upload", await request.body()
+    body = body.removeprefix(BOM_UTF8)
     if not known or not (
         kind == "application/json" or (kind != "multipart/form-data" and body[:20].lstrip()[:1] == b"[")
     ):
-        count, new = await desk.upload_file(Content(name[:200].replace("\0", ""), body), ReadOptions(), key)
+        spelling: dict[str, Any] = {name: text for name, text in request.query_params.items() if name in OF_ANY_FILE}
+        count, new = await desk.upload_file(Content(name[:200].replace("\0", ""), body), ReadOptions(**spelling), key)
         return JSONResponse({"rows": count, "repeated": not new})
     if len(body) > MOST_JSON_BYTES:
         raise HTTPException(413, f"JSON may have {MOST_JSON_BYTES // 10**6} MB. Split it, or send a file.")
 
-    def checked() -> tuple[Columns, list[str]]:
+    def checked() -> tuple[Any, Columns, list[str]]:
         try:
             posted = from_json(body)
         except ValueError as error:
@@ -140,10 +142,10 @@ async def post_sales(request: Request) -> Response:
         rows, ignored = form.read(posted)
         if rows["date"]:
             directory.admit(rows, desk.caller, form.present - form.first)
-        return rows, ignored
+        return posted, rows, ignored
 
-    rows, ignored = checked() if len(body) < AT_ONCE_BYTES else await run_in_threadpool(checked)
-    new = await desk.upload(rows, key, body)
+    posted, rows, ignored = checked() if len(body) < AT_ONCE_BYTES else await run_in_threadpool(checked)
+    new = await desk.upload(rows, key, posted)
     return Response(
         to_json({"rows": len(rows["date"]), "repeated": not new, "ignored": ignored}), media_type="application/json"
     )
@@ -322,10 +324,11 @@ for _action, _does in (
 
 def _run(desk: Desk, run: Any) -> dict[str, Any]:
     published = bool(desk.live.status.published and desk.live.status.published.id == run.id)
+    issued = schema.publications.select().where(schema.publications.c.run == run.id)
     return {
         "id": run.id,
         "status": "done" if run.state in ("passed", "held") else run.state,
-        "held": run.state == "held" and not published,
+        "held": run.state == "held" and not desk.live.store.database.one(issued),
         "published": published,
         "error" if run.state == "failed" else "doing": run.doing,
         **{
@@ -341,7 +344,8 @@ def _override(row: Any) -> dict[str, Any]:
 
 
 def _pairs(request: Request) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in request.query_params.multi_items() if name not in OWN]
+    own = {parameter.name for parameter in request.scope["route"].dependant.query_params}
+    return [(name, value) for name, value in request.query_params.multi_items() if name not in own]
 
 
 def _paged(

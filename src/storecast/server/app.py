@@ -101,7 +101,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         status, headers, body = error.status_code, error.headers, {"error": error.detail}
     elif isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
-        body = {"error": "; ".join(faults).encode(errors="replace").decode()}
+        body = {"error": "; ".join(faults)}
     elif isinstance(error, BadRows):
         body["rows"] = error.named
     elif isinstance(error, Overlap):
@@ -111,6 +111,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     elif isinstance(error, OSError):
         log.error("storage failed", extra={"facts": {"problem": str(error)}})
         status, headers, body = 503, {"Retry-After": "5"}, {"error": "The storage failed, and nothing was changed."}
+    body["error"] = body["error"].encode(errors="replace").decode()  # which may repeat half of a surrogate pair
     if request.url.path.startswith(("/api/", "/healthz", "/metrics")):
         return JSONResponse(body, status, headers)
     return error_page(request, status, body["error"], headers)

@@ -18,6 +18,7 @@ from storecast.server.runner import Runner
 from storecast.server.sales import Sales
 from storecast.server.view import View, view_of
 from storecast.server.watch import Metrics, log
+from storecast.workspace.exporting import export
 from storecast.workspace.ledger import panel_from
 from storecast.workspace.overrides import standing
 from storecast.workspace.status import Status
@@ -34,6 +35,7 @@ class Live:
         self.door, self.inbox = Doorkeeper(store), Inbox(store, self._stored)
         self.refresher, self._warm = Refresher(store), None
         self.view: View | None = None
+        self._shown: tuple[object, ...] = ()  # by the file that the settings name as `out`
         self.status = Status(store)
         self._syncing, self._swapping, self._stopping = Lock(), Lock(), Event()
         self._change, self._ledger = -1, object()
@@ -135,6 +137,10 @@ class Live:
         if due:
             self._unmerged, self._merged_at = 0, time.monotonic()
         self.runner.tick(bool(due))
+        if view := self.view:
+            shown, self._shown = self._shown, (view.issue.run.issued_at, *(each.id for each in view.overrides))
+            if shown and shown != self._shown and (out := self.store.outputs().get("out")):
+                export(self.store, view.issue.run, view.issue.run.issued_at).write(out)
 
     def _repeat(self, work: Callable[[], object], seconds: float) -> None:
         with limit_threads(1):  # the other cores are for the requests and the runs

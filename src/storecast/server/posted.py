@@ -69,7 +69,7 @@ class Form:
         )
         columns: dict[str, tuple[str, Callable[[Any], Any]]] = {
             "date": ("date", self._dater()),
-            "sales": ("sales", _number),
+            "sales": ("sales", _amount),
         }
         columns |= dict(zip(names_of(layout), columns.values(), strict=True))
         for name, stored in layout.columns.items():
@@ -157,6 +157,8 @@ class Form:
             text = str(int(value)) if type(value) is float and value % 1 == 0 else " ".join(str(value).split())
             if len(text) > LONGEST_TEXT or "\0" in text:
                 raise ValueError(f"is not a text of up to {LONGEST_TEXT} characters")
+            if not text and "" not in self.layout.keys.get(name, ("",)):
+                raise ValueError("is empty")
             if (known := self.categories.get(name)) is not None and text not in known:
                 if len(known) >= MOST_CATEGORIES:
                     raise ValueError(f"would be one category too many, since the limit is {MOST_CATEGORIES}")
@@ -198,7 +200,7 @@ def _converted(
     name: str, values: list[Any], convert: Callable[[Any], Any], numbers: Sequence[int], problems: dict[int, str]
 ) -> list[Any]:
     """None for a value that is null or wrong."""
-    if convert is _number and {*map(type, values)} == {float} and sum(map(abs, values)) < LARGEST:
+    if convert in (_amount, _number) and {*map(type, values)} == {float} and sum(map(abs, values)) < LARGEST:
         return values
     with suppress(ValueError, TypeError, OverflowError):
         return [None if value is None else convert(value) for value in values]
@@ -219,6 +221,10 @@ def _number(value: Any) -> float:
     except ValueError:
         pass
     raise ValueError("is not a number")
+
+
+def _amount(value: Any) -> float:
+    return _number("" if type(value) is bool else value)
 
 
 def _flag(value: Any) -> float:

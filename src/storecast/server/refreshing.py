@@ -82,6 +82,8 @@ def _laid_over(view: View, refit: Refit) -> View:
     model = np.pad(view.model, ((0, 0), (0, max(stop - view.model.shape[1], 0)), (0, 0)), constant_values=np.nan)
     first, issued_at, fit_of = view.first.copy(), view.issued_at.copy(), view.fit_of.copy()
     model[rows, refit.first : stop], first[rows], fit_of[rows] = refit.values, refit.first, number
+    past = model[rows, : refit.first]  # which totals with slower series still need
+    model[rows, : refit.first] = np.where(np.isnan(past), refit.sold[..., None], past)
     issued_at[rows], used = now().replace(microsecond=0), np.bincount(fit_of)
     fits = dict([pair for pair in view.fits.items() if used[pair[0]]][1 - MOST_FITS :]) | {number: refit.fitted}
     return replace(view, model=model, first=first, issued_at=issued_at, fits=fits, fit_of=fit_of)

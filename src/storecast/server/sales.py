@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from fastapi import HTTPException
 
 from storecast.core.arrays import Ints
 from storecast.core.errors import InputError
@@ -55,13 +56,17 @@ class Directory:
                     f"an upload may bring {MOST_NEW:,} new series, and this has {new:,}.", "Check its keys."
                 )
             check_size(len(self.labels) + new, periods)
+        for name in self.layout.attributes if caller.scope else ():  # which would move a series to another's scope
+            for identity, said in {*zip(identities, rows.get(self.layout.columns[name], ()), strict=False)}:
+                if len(values := {*self._values(name, identity, said)} - {""}) > 1:
+                    raise HTTPException(403, f"This token may not change {name} to {said} from {min(values - {said})}.")
         for name, allowed in caller.scope.items():
             stored = self.layout.columns[name]
             if name in self.layout.keys:
                 claimed = {*rows[stored]}
             else:
-                said = {*zip(identities, rows.get(stored) or [None] * len(identities), strict=False)}
-                claimed = {each for pair in said for each in self._values(name, *pair)}
+                pairs = {*zip(identities, rows.get(stored) or [None] * len(identities), strict=False)}
+                claimed = {each for pair in pairs for each in self._values(name, *pair)}
             if not claimed.issubset(allowed):
                 raise caller.outside()
 

@@ -48,7 +48,7 @@ class Issue:
     set_aside: Ints
     fitted: FittedModel | None  # None once it has been pruned
     dependence: Dependence
-    last_year: Floats  # (series, horizon), where it is believed
+    last_year: Floats  # (series, two horizons), where it is believed
     earlier: tuple[Earlier, ...]
 
     @cached_property
@@ -168,7 +168,7 @@ def view_of(store: Store, run: Any, layout: Layout, history: Any) -> View:
         set_aside,
         fitted,
         dependence,
-        last_year.last_year(shape.horizon),
+        last_year.last_year(2 * shape.horizon),
         earlier,
     )
     nothing = np.zeros(count, np.int64)

@@ -23,12 +23,13 @@ class Grid:
     reported: Panel  # with any rows ahead. Nothing is closed yet, and `sold_out` is still the flag
     present: Mask  # (series, periods): the cells with a row
     lines: Ints | None  # (series,): the number of transactions, if the rows are those
-    last_hours: Floats | None  # (periods,): of each day's last sale, if the rows are a till's
+    last_hours: Floats | None  # (series, periods): of each day's last sale, or 0, if the rows are a till's
     parts: tuple[str, ...]  # the last of the keys, which are to be summed over
 
     def take(self, rows: Rows) -> "Grid":
         lines = None if self.lines is None else self.lines[rows]
-        return replace(self, reported=self.reported.take(rows), present=self.present[rows], lines=lines)
+        hours = None if self.last_hours is None else self.last_hours[rows]
+        return Grid(self.reported.take(rows), self.present[rows], lines, hours, self.parts)
 
     def spanning(self, calendar: Calendar, periods: int) -> "Grid":
         """On a calendar that starts no later, and with at least so many periods."""
@@ -45,7 +46,7 @@ class Grid:
             opening=panel.opening and panel.opening.shifted(-lead),
             sold_out=panel.sold_out and panel.sold_out.shifted(-lead),
         )
-        hours = None if self.last_hours is None else np.pad(self.last_hours, margin)
+        hours = None if self.last_hours is None else np.pad(self.last_hours, ((0, 0), margin))
         return replace(self, reported=wider, present=np.pad(self.present, ((0, 0), margin)), last_hours=hours)
 
 
@@ -70,8 +71,8 @@ def grid_of(rows: SalesRows, calendar: Calendar, log: Log, like: Panel | None) -
         influencers.append(replace(influencer, observed=given in (options.observed or ())))
     last_hours = None
     if rows.till and calendar.step == "day":
-        last_hours = np.zeros(cells.shape[1])
-        np.maximum.at(last_hours, positions, (moments - moments.astype("M8[D]")) / np.timedelta64(1, "h"))
+        hours = ((moments - moments.astype("M8[D]")) / np.timedelta64(1, "h")).astype(np.float32)
+        last_hours = np.nan_to_num(cells.grid(hours[rows.dates.codes], "max"))
     reported = Panel(
         calendar,
         rows.labels,

@@ -8,7 +8,7 @@ from storecast.core.arrays import Floats, Mask
 from storecast.core.errors import InputError
 from storecast.core.influencers import Influencer
 from storecast.core.panel import Panel
-from storecast.tables.absence import Gaps, absent_cells, unreported
+from storecast.tables.absence import Gaps, absent_cells, shop_label, unreported
 from storecast.tables.grid import Grid
 from storecast.tables.log import Log
 from storecast.tables.summing import summed_to
@@ -20,6 +20,8 @@ def settled(grid: Grid, periods: int, log: Log) -> Panel:
     panel = grid.reported
     sales = panel.sales if periods == panel.periods else panel.sales[:, :periods].copy()
     closed = _settle_absence(sales, grid, log)
+    if grid.last_hours is not None:
+        _without_part_days(sales, grid, log)
     if opening := panel.opening:
         closed |= (opening.window(0, periods) == 0)[opening.rows]
         if sold := int((np.abs(sales[closed]) > 0).sum()):
@@ -50,12 +52,31 @@ def history_length(grid: Grid, name: str, log: Log, complete: int | None = None)
         known = known[known < complete]
     if not len(known):
         raise InputError(f"{name} has no values for {grid.reported.source.target[0]}.", "Name the sales with --target.")
-    hours = grid.last_hours
-    if hours is not None and len(known) > 14 and hours[known[-1]] < hours[known[-57:-1]].min() - 2:
+    hours = None if grid.last_hours is None else grid.last_hours.max(axis=0)
+    if hours is not None and _stops_early(hours[known]):
         last = calendar.date(int(known[-1]))
         log.note("incomplete", f"the sales of {last} stop early, so it is the first day of the horizon")
         return int(known[-1])
     return int(known[-1]) + 1
+
+
+def _stops_early(hours: Floats) -> bool:
+    """From the hour of the last sale on each day of trading."""
+    return len(hours) > 14 and hours[-1] < hours[-57:-1].min() - 2
+
+
+def _without_part_days(sales: Floats, grid: Grid, log: Log) -> None:
+    """A shop that has reported only the morning of its last day has no slump."""
+    assert grid.last_hours is not None
+    labels, early = grid.reported.labels, []
+    shop = shop_label(labels) or next(iter(labels.keys), None)
+    for (name,), rows in labels.partitioned([shop.name]).items() if shop else ():
+        traded = np.flatnonzero(hours := grid.last_hours[rows, : sales.shape[1]].max(axis=0))
+        if _stops_early(hours[traded]):
+            sales[rows, traded[-1]] = np.nan
+            early.append(name)
+    if early:
+        log.note("incomplete_shops", "the last day of some stops early, and is taken as unknown", early)
 
 
 def _settle_absence(sales: Floats, grid: Grid, log: Log) -> Mask:

@@ -50,7 +50,7 @@ class Spans:
 
     def listed(self, labels: Labels) -> list[Listed]:
         """Each row as plain values, which no longer depend on how the file was spelt."""
-        table, names = self.table, _column(self.table, NAME)
+        table, names = self.table, self.table.find(EVENT) or _column(self.table, NAME)
         texts = {label.name: table.label(label.name).texts() for label in labels.columns if table.find(label.name)}
         return [
             {

@@ -11,6 +11,7 @@ from storecast.tables.continuing import BESIDE
 from storecast.tables.grid import Grid
 from storecast.tables.options import ReadOptions
 from storecast.tables.sources import name_of
+from storecast.tables.spans import Spans
 from storecast.workspace import schema
 from storecast.workspace.database import now, record, set_fact
 from storecast.workspace.intake import Intake, plans_intake, sales_intake, spans_intake
@@ -80,12 +81,13 @@ def receive(
             grid = grid if intake.rows is None else with_rows(grid, intake.rows, layout)
         else:
             earlier = [span for batch in kept if batch.kind == option for span in batch.spans]
-            intake = spans_intake(option, source, name_of(source), known, earlier, spelling)
+            name = source.table.name if isinstance(source, Spans) else name_of(source)
+            intake = spans_intake(option, source, name, known, earlier, spelling)
         intakes.append(intake)
     return Delivery(intakes, layout, grid if not sold else None)
 
 
-def keep(store: Store, delivery: Delivery, by: str) -> Added:
+def keep(store: Store, delivery: Delivery, by: str, key: str | None = None) -> Added:
     """The rows go to disk first, and one SQL commit then makes all of them count. The caller is the writer."""
     batches, kept, numbers, lines = schema.batches, store.batches(), list[int](), []
     for intake in delivery.intakes:
@@ -98,7 +100,9 @@ def keep(store: Store, delivery: Delivery, by: str) -> Added:
             lines.append(f"{intake.name} has no new {intake.kind}. Nothing has changed.")
         else:
             facts = {name: getattr(intake, name) for name in ("kind", "name", "digest", "first", "last", "spans")}
-            numbers.append(store.database.insert(batches, state="writing", rows=len(intake), at=now(), by=by, **facts))
+            numbers.append(
+                store.database.insert(batches, state="writing", rows=len(intake), at=now(), by=by, key=key, **facts)
+            )
             if intake.rows is not None:
                 store.sales.append(numbers[-1], intake.rows)
             span = intake.first if intake.first == intake.last else f"{intake.first} to {intake.last}"
@@ -130,6 +134,7 @@ def remove(store: Store, number: int, by: str) -> str:
     change = f"Removed batch {number}: {counted(batch.rows, 'row')} of {batch.kind} from {batch.name}."
     with store.database.transaction() as connection:
         connection.execute(batches.update().where(batches.c.id == number).values(state="removed"))
+        connection.execute(schema.uploads.delete().where(schema.uploads.c.batch == number))  # which may now come again
         set_fact(connection, "layout", layout.model_dump(mode="json"))
         record(connection, by, change)
     return change

@@ -126,7 +126,7 @@ def spans_intake(
 ) -> Intake:
     """Only the events or disruptions that are new, so that a list which grows can be added again and again."""
     try:
-        spans = read_spans(known, source, reading)
+        spans = source if isinstance(source, Spans) else read_spans(known, source, reading)
     except NoRows:
         return Intake(kind, name, "", "", "", spans=[])
     listed = [span for span in spans.listed(known.labels) if span not in earlier]

@@ -27,10 +27,8 @@ def refuse_overlap(stored: Grid, new: Panel, intake: Intake) -> None:
     first, cells = _stored_cells(stored.reported, new)
     periods = first + np.flatnonzero(cells.any(axis=0))
     if len(periods) == 1 and stored.last_hours is not None and intake.begins:
-        day, hour = (
-            stored.reported.calendar.dates(int(periods[0]), int(periods[0]) + 1)[0],
-            stored.last_hours[periods[0]],
-        )
+        day = stored.reported.calendar.dates(int(periods[0]), int(periods[0]) + 1)[0]
+        hour = stored.last_hours[cells.any(axis=1), periods[0]].max()
         if hour < 24 and (intake.begins - day) / np.timedelta64(1, "h") >= hour - 1e-5:
             return
     if len(periods):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from storecast.api.options import OverrideOptions
-from storecast.core.arrays import Dates, Floats, Ints, divide
+from storecast.core.arrays import Dates, Floats, Ints, divide, known_mean
 from storecast.core.calendar import Calendar
 from storecast.core.errors import InputError
 from storecast.core.labels import Labels
@@ -102,10 +102,11 @@ def overridden(values: Floats, overrides: list[Any], labels: Labels, dates: Date
         if override.value is None:
             wanted = mean * override.scale
         else:
-            # On a date with no forecast, as when all are closed, the other dates give the shares.
-            usual = np.nansum(np.abs(values[rows, :, 0]), axis=1, keepdims=True) + 1e-300
-            weights = np.where(np.nansum(np.abs(mean), axis=0) > 0, np.abs(mean), usual + 0 * mean)
-            wanted = override.value * divide(weights, np.nansum(weights, axis=0))
+            # Where all are closed, the other dates give the shares, as they do for a series whose horizon has ended.
+            usual = known_mean(np.abs(values[rows, :, 0]), 0)[:, None] + 1e-300
+            level = divide(np.nansum(np.abs(mean), axis=0), (usual * (mean == mean)).sum(axis=0), 0)
+            weights = np.where(level > 0, np.where(mean == mean, np.abs(mean), usual * level), usual)
+            wanted = override.value * divide(weights, weights.sum(axis=0)) + 0 * mean
             if (open_ := np.nansum(np.abs(mean), axis=0) > 0).any() and override.first != override.last:
                 wanted *= open_  # a range of dates opens none that is closed
         changed[cells] = moved(changed[cells], wanted)

@@ -20,7 +20,7 @@ from storecast.workspace.issued import Shape, values_of
 from storecast.workspace.layout import Layout
 from storecast.workspace.ledger import panel_from
 
-MOST_CUTOFFS = 3
+MOST_CUTOFFS = 60  # in one refresh. Series that end earlier keep their forecast
 
 
 class Job(NamedTuple):
@@ -36,6 +36,7 @@ class Refit(NamedTuple):
     rows: Ints
     first: int  # of its horizon, in that of the run
     values: Floats
+    sold: Floats  # from the run's first date up to its own
     fitted: Any  # or the path of its file
 
 
@@ -49,14 +50,14 @@ def refits(base: FittedModel, job: Job) -> Iterator[Refit]:
     places = rows_in(base.panel.labels, panel.labels)
     stops = np.maximum(last_true(~np.isnan(panel.sales[:, start - 1 :]) | panel.closed[:, start - 1 :]), 0) + start
     wanted = np.isin(places, job.wanted)
-    cutoffs = np.unique(stops[wanted])[-MOST_CUTOFFS:]
-    for number, cutoff in enumerate(cutoffs.tolist()):
-        own = wanted & (np.searchsorted(cutoffs, stops) == number)
+    for cutoff in np.unique(stops[wanted])[-MOST_CUTOFFS:].tolist():
+        own = wanted & (stops == cutoff)
         some = np.flatnonzero(own | (~wanted & (places >= 0)))
         history = (panel if len(some) == len(panel) else panel.take(some)).until(cutoff)
         fitted = fit(base.model, history, job.shape.horizon, base.take(places[some]))
         fitted = fitted if own[some].all() else fitted.take(own[some])
-        yield Refit(places[own], cutoff - start, values_of(fitted.forecast(), job.shape.levels), fitted)
+        sold = np.nan_to_num(panel.sales[own, start:cutoff])
+        yield Refit(places[own], cutoff - start, values_of(fitted.forecast(), job.shape.levels), sold, fitted)
 
 
 def refits_on_disk(model: Path, job: Job, stem: Path) -> list[Refit]:

@@ -26,7 +26,7 @@ UNTOLD = "\0"  # an attribute that no row has given
 def rows_of(
     panel: Panel, cells: Mask, kinds: list[str], layout: Layout, lines: Ints | None = None, hours: Floats | None = None
 ) -> pl.DataFrame:
-    """A row for each of these cells, by date. `kinds` and `hours` are by period, and `lines` by cell."""
+    """A row for each of these cells, by date. `kinds` are by period, and `lines` and `hours` by cell."""
     period, series = (each.astype(np.int32) for each in np.nonzero(cells.T))
 
     def column(name: str, influencer: Influencer) -> pl.Series:
@@ -45,7 +45,7 @@ def rows_of(
             *(column(layout.columns[each.name], each) for each in panel.influencers),
             *(column(name, each) for name, each in flags.items() if each),
             *([] if lines is None else [pl.Series("lines", lines[series, period], pl.Int32)]),
-            *([] if hours is None else [pl.Series("last_hour", hours[period], pl.Float32)]),
+            *([] if hours is None else [pl.Series("last_hour", hours[series, period], pl.Float32)]),
         ]
     )
 
@@ -108,7 +108,7 @@ def with_rows(grid: Grid | None, rows: pl.DataFrame, layout: Layout) -> Grid:
     if grid.last_hours is not None:
         # A day whose rows have no times is whole.
         hours = rows["last_hour"].fill_null(24).to_numpy() if "last_hour" in rows.columns else np.full(len(rows), 24)
-        np.maximum.at(grid.last_hours, periods[sold], np.where(hours[sold] > 0, hours[sold], 24))
+        np.maximum.at(grid.last_hours, (series[sold], periods[sold]), np.where(hours[sold] > 0, hours[sold], 24))
     attributes = tuple(_attribute(name, panel.labels, rows, series, layout) for name in layout.attributes)
     return replace(grid, reported=replace(panel, labels=replace(panel.labels, attributes=attributes)))
 
@@ -134,7 +134,7 @@ def _widened(grid: Grid | None, blank: Panel, layout: Layout) -> Grid:
     older = grid and replace(grid.reported, closed=grid.present)
     panel = replace(merge(older, blank), unchanged=None) if older else replace(blank, closed=blank.closed.copy())
     lines = np.zeros(len(panel), np.int64) if layout.transactions else None
-    hours = np.zeros(panel.periods) if layout.transactions and layout.calendar.step == "day" else None
+    hours = np.zeros(panel.sales.shape, np.float32) if layout.transactions and layout.calendar.step == "day" else None
     attributes = {label.name: label for label in panel.labels.attributes}
     if grid:
         rows = rows_in(panel.labels, grid.reported.labels)
@@ -142,7 +142,7 @@ def _widened(grid: Grid | None, blank: Panel, layout: Layout) -> Grid:
         if lines is not None and grid.lines is not None:
             lines[rows] = grid.lines
         if hours is not None:
-            hours[first : first + grid.reported.periods] = grid.last_hours
+            hours[rows, first : first + grid.reported.periods] = grid.last_hours
         for name, label in attributes.items() if len(rows) < len(panel) else ():
             codes = np.full(len(panel), len(label.values))
             codes[rows] = label.codes[rows]

@@ -37,6 +37,7 @@ batches = _table(
     Column("first", Text),
     Column("last", Text),
     Column("spans", JSON),
+    Column("key", Text, index=True),  # of an upload that was a batch by itself
     Column("uploaded", Boolean, nullable=False, default=False),  # whether it is made of uploads
     Column("at", DateTime, nullable=False),
     Column("by", Text, nullable=False),
@@ -129,7 +130,8 @@ uploads = Table(
     Column("at", DateTime, nullable=False),
     Column("by", Text, nullable=False),
     Column("key", Text),  # by which a retry is known
-    Column("digest", Text),
+    Column("digest", Text, index=True),
+    Column("batch", Integer),
     Column("rows", LargeBinary),  # as JSON, until they are in a batch
     Index("ix_uploads_key", "key", unique=True),
     sqlite_autoincrement=True,

@@ -1,5 +1,6 @@
 """Tokens for the service. Each is random and long, so a plain hash of it is safe to keep."""
 
+import logging
 from hashlib import sha256
 from secrets import token_urlsafe
 
@@ -53,4 +54,6 @@ def _scope(store: Store, given: dict[str, list[str]]) -> dict[str, list[str]]:
         if not all(value and "\0" not in value for value in values):
             raise InputError(f"the scope has no value for {name}.", "Write it as store=7, or store=7,8 for several.")
         scope[name] = [*scope.get(name, ()), *(layout.meant(name, value) for value in values)]
+        for value in (value for value in scope[name] if value not in known):
+            logging.getLogger("storecast").warning("no series has %s=%s yet", name, value)
     return scope

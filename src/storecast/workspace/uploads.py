@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
+from sqlalchemy import select
 
 from storecast.core.calendar import written
 from storecast.core.notes import EXAMPLES, counted
@@ -24,6 +25,7 @@ class Upload(NamedTuple):
     rows: bytes  # one line of JSON: a list for each column of the table of sales, and the sender
     key: str | None
     digest: str | None
+    once: bool  # whether the same digest under any key makes it a repeat
 
 
 def insert(store: Store, uploads: Sequence[Upload]) -> list[int | str]:
@@ -37,12 +39,19 @@ def insert(store: Store, uploads: Sequence[Upload]) -> list[int | str]:
                     table.select().with_only_columns(table.c.key, table.c.digest).where(table.c.key.in_(keys))
                 ).all()
             )
+        seen = {each.digest for each in uploads if each.once}
+        seen = {*connection.scalars(select(table.c.digest).where(table.c.digest.in_(seen)))} if seen else seen
         earlier: list[str | None] = []
         for each in uploads:
-            earlier.append(known.get(each.key or ""))
-            if each.key:
-                known.setdefault(each.key, each.digest or "")
-        new = [each._asdict() | {"at": at} for each, twin in zip(uploads, earlier, strict=True) if twin is None]
+            earlier.append(each.digest if each.once and each.digest in seen else known.get(each.key or ""))
+            if each.key and earlier[-1] is None:
+                known[each.key] = each.digest or ""
+                seen.add(each.digest)
+        new = [
+            {"by": each.by, "rows": each.rows, "key": each.key, "digest": each.digest, "at": at}
+            for each, twin in zip(uploads, earlier, strict=True)
+            if twin is None
+        ]
         ids = iter(
             connection.scalars(table.insert().returning(table.c.id, sort_by_parameter_order=True), new).all()
             if new
@@ -105,7 +114,7 @@ def merge_uploads(store: Store) -> None:
         with store.database.transaction() as connection:
             connection.execute(batches.update().where(batches.c.id == number).values(state="kept"))
             connection.execute(table.delete().where(merged, table.c.key.is_(None)))
-            connection.execute(table.update().where(merged).values(rows=None))
+            connection.execute(table.update().where(merged).values(rows=None, batch=number))
             set_fact(connection, "merged", last)
             set_fact(connection, "layout", layout.model_copy(update={"keys": keys}).model_dump(mode="json"))
             record(connection, by, f"Added batch {number}: {counted(len(rows), 'row')} from {facts['name']}.")

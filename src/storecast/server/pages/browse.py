@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from fastapi import APIRouter, Response
 
-from storecast.core.arrays import Ints, divide
+from storecast.core.arrays import Ints, divide, sum_rows
 from storecast.core.labels import Label, Labels
 from storecast.evaluation.historical import group_limits
 from storecast.evaluation.metrics import averages
@@ -99,8 +99,12 @@ def _figures(view: View, rows: Ints, label: Label, codes: Ints) -> list[tuple[An
     issue, count = view.issue, len(label.values)
     rows = rows[np.isin(label.codes[rows], codes)]
     groups, wapes = label.codes[rows], issue.wapes[rows]
-    sums = (view.means[rows, : issue.shape.horizon], *like_for_like(view, rows))
-    total, forecast, before = (np.bincount(groups, each.sum(axis=1), count) for each in sums)
+    first = np.full(count, len(view.dates))  # each group's window is as on its own page
+    np.minimum.at(first, groups, view.first[rows])
+    within = (ahead := np.arange(len(view.dates)) - first[:, None]) >= 0
+    within &= ahead < issue.shape.horizon
+    sums = (sum_rows(each, groups, count) for each in (view.means[rows], *like_for_like(view, rows)))
+    total, forecast, before = (each.sum(axis=1, where=within[:, : each.shape[1]]) for each in sums)
     now, usual = (averages(each + 0 * wapes, groups, count) for each in (wapes, issue.usual[rows]))
     heat = now / group_limits(usual, np.bincount(groups, ~np.isnan(wapes), count) * 1.0)
     columns = (np.bincount(groups, minlength=count), total, divide(forecast, before.clip(0)) - 1, now, heat)

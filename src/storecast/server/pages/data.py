@@ -1,6 +1,7 @@
 """Bringing data in: a file, which is shown as it was read before it counts, or an event or a disruption."""
 
 import time
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from storecast.api.options import WorkspaceOptions
 from storecast.core.errors import InputError
-from storecast.server.actions import LOCK_SECONDS
+from storecast.server.actions import LOCK_SECONDS, OF_ANY_FILE
 from storecast.server.pages.frame import Chief, Planner, Visit, visiting
 from storecast.server.pages.preview import first_file, shown
 from storecast.server.pages.typed import typed_number
@@ -19,8 +20,10 @@ from storecast.tables.config_file import write_config
 from storecast.tables.options import ReadOptions
 from storecast.tables.sources import Content
 from storecast.workspace import adding, publishing
+from storecast.workspace.database import Busy
 from storecast.workspace.overlaps import Overlap
 from storecast.workspace.status import Status
+from storecast.workspace.uploads import merge_uploads
 
 HOLDS = {
     "sales": "Sales",
@@ -28,7 +31,6 @@ HOLDS = {
     "events": "Events",
     "disruptions": "Disruptions",
 }
-OF_ANY_FILE = ("date", "target", "sheet", "date_format", "decimal", "encoding")
 OF_THE_FIRST = ("keys", "influencers", "observed", "open", "country", "step", "rows", "horizon")
 KEPT_SECONDS, LAST_BATCHES, MOST_OFFERED = 24 * 3600, 15, 2000
 Uploader = Annotated[Visit, visiting("upload")]
@@ -86,13 +88,11 @@ def declare(visit: Planner) -> Response:
     kind = "events" if visit.field("kind") == "events" else "disruptions"
     pairs = [(name[3:], visit.field(name)) for name in visit.form if name.startswith("of-") and visit.field(name)]
     try:
-        if kind == "events" and not visit.field("name"):
-            raise InputError("An event needs a name.", "Events of one name teach each other.")
         added = visit.declare(
             kind, visit.field("name")[:200], visit.field("start")[:30], visit.field("end")[:30], pairs
         )
     except InputError as error:
-        return _page(visit, declaring=str(error).replace("the data frame, row 0", "the dates"))
+        return _page(visit, declaring=str(error).replace(", row 1:", ":"))
     return visit.done(
         "/data", "It is declared, and counts from the next run on." if added.batches else "That was declared before."
     )
@@ -121,6 +121,9 @@ def _page(visit: Visit, problem: str = "", declaring: str = "") -> Response:
     batches = (
         Status(visit.live.store).batches.filter(state="kept").tail(LAST_BATCHES).reverse().to_dicts() if chief else []
     )
+    if not grid and not problem and (layout := visit.live.store.layout()):
+        kept = ", ".join([*layout.keys, *layout.source.date, *layout.source.target])
+        problem = f"This workspace keeps the columns of its first file: {kept}. For others, serve a new folder."
     holds = HOLDS if grid and chief else {}
     values = {"first": not grid, "holds": holds, "labels": labels, "batches": batches, "typed": visit.field}
     return visit.page("data.html", 422 if problem or declaring else 200, problem=problem, declaring=declaring, **values)
@@ -169,6 +172,8 @@ def _preview(visit: Visit, content: Content, problem: str = "") -> Response:
         elif first:
             sections = first_file(content, store.settings(), *_first_options(typed))
         else:
+            with suppress(Busy), store.writing(0):  # so that it is set beside the uploads too
+                merge_uploads(store)
             sales, flags = _sources(visit, content, typed)
             delivery = adding.receive(store, sales, store.settings()[1], flags, _overlap(visit))
             sections = shown(delivery.intakes[0], delivery.layout)

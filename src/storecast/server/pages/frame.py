@@ -1,6 +1,7 @@
 """What all pages share: the cookie, the check of forms, and the templates."""
 
 import hmac
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -22,12 +23,22 @@ from storecast.server.live import Live
 from storecast.workspace.overview import share
 
 SAID = "storecast-said"
+OWN = re.compile(r"_(q|as|by|page|what|from|to|value|h\d+)")
 
 
 def link(path: str, labels: Mapping[str, list[str]] | None = None, **own: Any) -> str:
     """A page's own parameters begin with an underscore, and the others are labels."""
     query = urlencode({**(labels or {}), **{f"_{name}": value for name, value in own.items() if value}}, doseq=True)
     return f"{path}?{query}" if query else path
+
+
+def sentence(text: str) -> str:
+    """With a capital, unless it begins with a name."""
+    return (
+        text[:1].upper() + text[1:]
+        if re.match(r"(a|an|the|there|no|none|some|it|in|this|these|that|cannot) ", text)
+        else text
+    )
 
 
 templates = Environment(
@@ -38,7 +49,7 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {each.__name__: each for each in (amount, percent, short, share, counted, link)}
+templates.globals |= {each.__name__: each for each in (amount, percent, short, share, counted, link, sentence)}
 templates.globals |= {"kind_of": lambda block: type(block).__name__, "version": __version__}
 
 
@@ -50,7 +61,7 @@ class Visit(Desk):
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        return [(name, value) for name, value in self.request.query_params.multi_items() if name[:1] != "_"]
+        return [(name, value) for name, value in self.request.query_params.multi_items() if not OWN.fullmatch(name)]
 
     def asked(self, name: str) -> str:
         return self.request.query_params.get(f"_{name}", "").strip()[:200]
@@ -129,6 +140,7 @@ def _rendered(
 
     said = unquote(request.cookies.get(SAID, ""))
     shared = {"caller": caller, "secret": secret, "path": request.url.path, "said": said, "status": status}
+    shared["staffing"] = not (view := request.app.state.live.view) or len(view.issue.labels.keys) > 1
     response = HTMLResponse(
         templates.get_template(template).render(shared | values, number_of=number_of, charts=charts), status
     )

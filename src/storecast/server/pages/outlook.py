@@ -46,10 +46,11 @@ def remembered(issue: Issue, what: Any, rows: Ints, make: Callable[[], T]) -> T:
 
 
 def like_for_like(view: View, rows: Ints) -> tuple[Floats, Floats]:
-    """(rows, the run's dates): the forecast and last year's sales, both 0 where the latter is unknown."""
-    before = view.issue.last_year[rows]
-    known = before == before
-    return np.where(known, view.means[rows, : before.shape[1]], 0), np.where(known, before, 0)
+    """(rows, dates): the forecast and last year's sales, both 0 where either is unknown."""
+    count = min(view.issue.last_year.shape[1], len(view.dates))
+    forecast, before = view.means[rows, :count], view.issue.last_year[rows, :count]
+    known = (before == before) & (forecast == forecast)
+    return np.where(known, forecast, 0), np.where(known, before, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("first", sa.Text(), nullable=True),
         sa.Column("last", sa.Text(), nullable=True),
         sa.Column("spans", sa.JSON(), nullable=True),
+        sa.Column("key", sa.Text(), nullable=True),
         sa.Column("uploaded", sa.Boolean(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("by", sa.Text(), nullable=False),
@@ -25,6 +26,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_batches_key"), "batches", ["key"], unique=False)
     op.create_table(
         "facts",
         sa.Column("name", sa.Text(), nullable=False),
@@ -99,10 +101,12 @@ def upgrade() -> None:
         sa.Column("by", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=True),
         sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("batch", sa.Integer(), nullable=True),
         sa.Column("rows", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_uploads_digest"), "uploads", ["digest"], unique=False)
     op.create_index("ix_uploads_key", "uploads", ["key"], unique=True)
     op.create_table(
         "alerts",
