@@ -8,7 +8,7 @@ demo: .venv/.core
 	$(BIN)/storecast demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -31,7 +31,7 @@ bench: .venv/.dev .venv-peers/.installed
 	touch $@ .venv/.core
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt | .venv-peers/bin/pip
-	.venv-peers/bin/pip install --quiet --requirement $<
+	.venv-peers/bin/pip install --quiet --requirement $< --editable '.[cluster]'
 	touch $@
 
 .PRECIOUS: %/bin/pip

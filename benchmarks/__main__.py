@@ -26,6 +26,8 @@ RACES = [
     "monitoring",
     "routine",
     "service",
+    "cluster",
+    "matrix",
     "fitting",
     "contest",
     "report",

@@ -54,7 +54,9 @@ class Totals(NamedTuple):
 def with_own_noise(forecast: F, partition: int) -> F:
     """Paths share their common shocks between partitions, and must not share the rest."""
     joint = forecast.distribution
-    return replace(forecast, distribution=replace(joint, stream=partition)) if isinstance(joint, Coupled) else forecast
+    return (
+        replace(forecast, distribution=replace(joint, partition=partition)) if isinstance(joint, Coupled) else forecast
+    )
 
 
 def series_of(forecast: Forecast) -> Forecast:

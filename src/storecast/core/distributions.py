@@ -12,7 +12,7 @@ from storecast.core.arrays import Floats, Ints, Mask, PerSeries, Rows, divide, k
 from storecast.core.threads import blocks, map_blocks
 
 SHOCKS = 64  # the recent periods whose errors give the correlation between series
-PATH_CELLS = 4_000_000  # in one block of paths
+PATH_CELLS = 400_000  # in one block of paths
 
 
 class Distribution(Protocol):
@@ -71,7 +71,7 @@ class Coupled:
     signed: Mask  # (series,): those that may be negative
     shocks: Floats  # (series, SHOCKS), for the parts that bring no dependence of their own
     widening: Floats  # (series,): makes up for a history that was partly invented, and so too smooth
-    stream: int = 0  # of the series' own noise, which differs from partition to partition
+    partition: int | None = None  # whose series have noise of their own, and the same common shocks as the others'
 
     @cached_property
     def mean(self) -> Floats:
@@ -108,27 +108,27 @@ class Coupled:
         return Dependence(shocks, persistence)
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
+        from storecast.core.paths import normal_scores, own_noise
+
         (series, horizon), shocks, persistence = self.closed.shape, self.dependence.shocks, self.dependence.persistence
-        common = np.random.default_rng([seed, 0]).standard_normal((SHOCKS, 2 * horizon * count), np.float32)
-        walked = np.sqrt(np.arange(1, horizon + 1, dtype=np.float32))[:, None]
-        for block in blocks(series, max(PATH_CELLS // (horizon * count), 1)):
-            loadings, carried = shocks[block], persistence[block, :, None]
-            own = np.random.default_rng([seed, 1 + self.stream, block.start]).standard_normal(
-                (len(loadings), common.shape[1]), np.float32
-            )
-            own *= np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0))
-            lasting, passing = (loadings @ common + own).reshape(-1, 2, horizon, count).swapaxes(0, 1)
-            scores = np.sqrt(carried) * lasting.cumsum(axis=1) / walked + np.sqrt(1 - carried) * passing
+        if series < SHOCKS and self.partition is None:  # the same correlations, from fewer draws
+            sizes, axes = np.linalg.eigh(shocks.astype(np.float64) @ shocks.T)
+            shocks = ((axes * np.sqrt(sizes.clip(0))) @ axes.T).astype(np.float32)
+        common = np.random.default_rng([seed, 0]).standard_normal((shocks.shape[1], 2 * horizon * count), np.float32)
+        pool, starts = own_noise(np.random.default_rng([seed, 1 + (self.partition or 0)]), series, common.shape[1])
+        own = np.sqrt(np.maximum(1 - (shocks**2).sum(axis=1), 0), dtype=np.float32)
+        for block in blocks(series, max(PATH_CELLS // (horizon * count), 8)):
+            shared = (shocks[block] @ common).reshape(-1, 2, horizon, count)
+            scores = normal_scores(shared, own[block], pool, starts[block], persistence[block])
             yield block, self._fill(np.empty(scores.shape), block, scores)
 
     def _fill(self, out: Floats, block: slice, scores: Floats) -> Floats:
         for rows, prediction in self.parts:
             within = slice(*np.searchsorted(rows, [block.start, block.stop]))
             if len(places := rows[within] - block.start):
-                wanted, widening = scores if len(scores) == 1 else scores[places], self.widening[rows[within]]
-                out[places] = prediction.at(
-                    within, wanted * widening[:, None, None] if (widening > 1).any() else wanted
-                )
+                some = slice(None) if len(places) == len(out) else places
+                wanted, widening = scores if len(scores) == 1 else scores[some], self.widening[rows[within]]
+                out[some] = prediction.at(within, wanted * widening[:, None, None] if (widening > 1).any() else wanted)
         return self._bounded(block, out)
 
     def _bounded(self, rows: slice, values: Floats) -> Floats:

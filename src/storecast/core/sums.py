@@ -28,8 +28,11 @@ class Drawn:
     def quantiles(self, levels: Sequence[float]) -> Floats:
         # Paths of rare sales can miss their mean by a good part of their range.
         factors = np.where(self.drawn.min(axis=2) >= 0, divide(self.mean, self.drawn.mean(axis=2), 1), 1).clip(0.5, 2)
-        quantiles: Floats = np.quantile(self.drawn, levels, axis=2, method="median_unbiased") * factors
-        return np.moveaxis(quantiles, 0, 2)
+        # The median-unbiased quantiles. NumPy's own select each level apart, which is slower than one sort.
+        ordered, count = np.sort(self.drawn), self.drawn.shape[2]
+        places = (np.array(levels) * (count + 1 / 3) - 2 / 3).clip(0, count - 1)
+        below, above = ordered[..., np.floor(places).astype(int)], ordered[..., np.ceil(places).astype(int)]
+        return np.asarray((below + (above - below) * (places % 1)) * factors[..., None])
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
         yield slice(0, len(self.mean)), self.drawn[..., :count]
@@ -59,17 +62,20 @@ class Summed:
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
         """A group is held only from the first of its series until the last of its own and of all earlier groups."""
+        from storecast.core.paths import summed_rows
+
         last_series = np.zeros(len(self.mean), np.int64)
         last_series[self.memberships] = np.arange(self.memberships.shape[1])
         complete_after = np.maximum.accumulate(last_series)
         held: dict[int, Floats] = {}
         done = 0
+        by_date = np.array_equal(self.periods, np.eye(self.periods.shape[1]))
         for block, paths in self.parts.paths(count, seed):
+            paths = paths if by_date else self.periods @ paths
+            paths = paths if self.start is None else paths + self.start[block, :, None]
             for groups in self.memberships:
                 present, local = np.unique(groups[block], return_inverse=True)
-                totals = self.periods @ sum_rows(paths, local, len(present))
-                if self.start is not None:
-                    totals += sum_rows(self.start[block], local, len(present))[..., None]
+                totals = summed_rows(paths.reshape(len(paths), -1), local, len(present)).reshape(-1, *paths.shape[1:])
                 for group, total in zip(present.tolist(), totals, strict=True):
                     held[group] = held[group] + total if group in held else total.copy()
             if (ready := int(np.searchsorted(complete_after, block.stop))) > done:
@@ -99,13 +105,14 @@ class Stacked:
     """The rows of one distribution under those of another. Made from the same paths, they are still joint."""
 
     parts: tuple[Distribution, ...]
+    together: Distribution | None = None  # the same, where that draws the paths only once
 
     @cached_property
     def mean(self) -> Floats:
         return np.concatenate([part.mean for part in self.parts])
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        return np.concatenate([part.quantiles(levels) for part in self.parts])
+        return np.concatenate([part.quantiles(levels) for part in ([self.together] if self.together else self.parts)])
 
     def paths(self, count: int, seed: int) -> Iterator[tuple[slice, Floats]]:
         offset = 0

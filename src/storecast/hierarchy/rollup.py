@@ -48,14 +48,18 @@ class Rollup:
         series = forecast.distribution
         counted = series if scored is None else Scaled(series, scored.astype(np.float64))
         periods = np.eye(len(forecast.dates)) if self.periods is None else self.periods
-        start = np.zeros((len(forecast.labels), len(periods)))
-        start[:, 0] = 0 if made is None else made
-        parts: list[Distribution] = [series]
-        if self.periods is not None:
-            parts = [Summed(counted, np.arange(len(start))[None], periods, self.seed, start)]
+        start = None if made is None else np.pad(made[:, None], ((0, 0), (0, len(periods) - 1)))
+        each = np.arange(len(forecast.labels))[None]
+
+        def summed(memberships: Ints) -> Summed:
+            return Summed(counted, memberships, periods, self.seed, start)
+
+        own: Distribution = series if self.periods is None else summed(each)
+        stacked = Stacked((own,))
         if len(self.memberships):
-            parts.append(Summed(counted, self.memberships, periods, self.seed, start))
-        return replace(forecast, labels=self.labels, dates=self.dates, distribution=Stacked(tuple(parts)))
+            both = np.vstack([each, self.memberships + each.size])
+            stacked = Stacked((own, summed(self.memberships)), None if self.periods is None else summed(both))
+        return replace(forecast, labels=self.labels, dates=self.dates, distribution=stacked)
 
     def sales(self, sales: Floats, by_period: bool = True) -> Floats:
         """Sums of the known sales, as `forecast` makes them, and NaN where none is known."""

@@ -117,7 +117,7 @@ def _fewest(sample: _Sample, names: list[str], kept_anyway: Sequence[str] = ()) 
             alone = named and sample.count([name]) == 1 and not says(name, PLACES)  # one store is still worth naming
             kept = sample.count(rest, sample.moment) >= cells * (1 if named else 0.99)
             if kept and name not in kept_anyway and not alone and (left == series or not named):
-                options.append((left, named, -position, name))
+                options.append((left, named, says(name, SHOP), -position, name))
         if not options:
             return keys
         keys.remove(min(options)[-1])
