@@ -20,7 +20,7 @@ DEMO = "storecast demo\n"
 
 
 def examples_of(page):
-    return [(kind, dedent(code)) for kind, code in BLOCKS.findall(page.read_text()) if "make " not in code]
+    return [(kind, dedent(code)) for kind, code in BLOCKS.findall(page.read_text()) if not code.startswith("make ")]
 
 
 def run(kind, code, folder):

@@ -23,7 +23,7 @@ CHEAP = "seasonal-naive"
 
 
 def in_python(track, step, count, model, *verbs):
-    files = sales_file(track, step, count), sales_file(track, step, 100 if count > 100 else min(count, 10))
+    files = sales_file(track, step, count), sales_file(track, step, min(count, 100))
     return json.loads(track.ours("cell.py", *files, model, *verbs, threads=1).output)
 
 

@@ -63,10 +63,13 @@ for owner, name in ((Model, "fit"), (FittedModel, "forecast"), (Coupled, "quanti
     setattr(owner, name, counted(getattr(owner, name)))
 
 VERBS["fit"](warmup).to_polars()
-started = time.time() - psutil.Process().create_time() - timed(lambda: VERBS["fit"](warmup).to_polars())[1]
+started = time.time() - psutil.Process().create_time()
+if verbs != ["fit"]:
+    started -= timed(lambda: VERBS["fit"](warmup).to_polars())[1]
 reading, cells = timed(lambda: sc.read(sales, influencers="promo"))[1], {}
 for verb in verbs:
-    next(VERBS[verb](warmup).blocks())
+    if verb not in ("fit", "forecast"):
+        next(VERBS[verb](warmup).blocks())
     working["seconds"], writing = 0.0, 0.0
     Path("/proc/self/clear_refs").write_text("5")
     start = time.perf_counter()

@@ -79,7 +79,7 @@ def test_every_route_refuses_no_token_the_wrong_role_and_the_wrong_scope(serve, 
     service = serve()
     routes = [
         route
-        for owner in (service.client.app, api.router, *ROUTERS)
+        for owner in (service.client.app, *api.ROUTERS, *ROUTERS)
         for route in owner.routes
         if hasattr(route, "methods")
     ]

@@ -117,10 +117,13 @@ class Coupled:
         common = np.random.default_rng([seed, 0]).standard_normal((shocks.shape[1], 2 * horizon * count), np.float32)
         pool, starts = own_noise(np.random.default_rng([seed, 1 + (self.partition or 0)]), series, common.shape[1])
         own = np.sqrt(np.maximum(1 - (shocks**2).sum(axis=1), 0), dtype=np.float32)
-        for block in blocks(series, max(PATH_CELLS // (horizon * count), 8)):
-            shared = (shocks[block] @ common).reshape(-1, 2, horizon, count)
-            scores = normal_scores(shared, own[block], pool, starts[block], persistence[block])
-            yield block, self._fill(np.empty(scores.shape), block, scores)
+        size = max(PATH_CELLS // (horizon * count), 8)
+        for several in blocks(series, size * max(SHOCKS // size, 1)):  # each of which reads all of `common`
+            shared = (shocks[several] @ common).reshape(-1, 2, horizon, count)
+            for within in blocks(len(shared), size):
+                block = slice(several.start + within.start, several.start + within.stop)
+                scores = normal_scores(shared[within], own[block], pool, starts[block], persistence[block])
+                yield block, self._fill(np.empty(scores.shape), block, scores)
 
     def _fill(self, out: Floats, block: slice, scores: Floats) -> Floats:
         for rows, prediction in self.parts:

@@ -77,7 +77,10 @@ def gamma_quantiles(mean: Floats, scatter: Floats, scores: Floats) -> Floats:
     """
     if (scatter > LUMPIEST).any():
         chance = (LUMPIEST + 1) / (np.clip(scatter, LUMPIEST, 1e6) + 1)
-        mean, scores = mean / chance, np.where(chance < 1, scores_of_sales(scores, chance), scores)
+        scores = np.broadcast_to(scores, np.broadcast_shapes(scores.shape, chance.shape)).copy()
+        lumpy = np.broadcast_to(chance[..., 0] < 1, scores.shape[:-1])
+        scores[lumpy] = scores_of_sales(scores[lumpy], np.broadcast_to(chance, (*lumpy.shape, 1))[lumpy])
+        mean = mean / chance
     ninth = np.minimum(scatter, LUMPIEST) / 9
     root = np.maximum(1 - ninth + np.sqrt(ninth) * scores, 0)
     return mean * root * root * root
@@ -88,4 +91,6 @@ def scores_of_sales(scores: Floats, chance: Floats) -> Floats:
     from scipy.special import ndtr, ndtri
 
     larger = ndtr(-scores) / chance
-    return np.where(larger < 1, -ndtri(larger.clip(1e-15, 1 - 1e-15)), NO_SALE)
+    among, sold = np.full(larger.shape, float(NO_SALE)), larger < 1
+    among[sold] = -ndtri(larger[sold].clip(1e-15, 1 - 1e-15))
+    return among

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -17,10 +17,9 @@ from starlette.requests import ClientDisconnect
 
 from storecast import __version__
 from storecast.core.errors import InputError
-from storecast.server import api
-from storecast.server.actions import Desk
+from storecast.server import api, pages
+from storecast.server.api.admission import Overseer
 from storecast.server.live import Live
-from storecast.server.pages import ROUTERS
 from storecast.server.pages.frame import error_page
 from storecast.server.posted import BadRows
 from storecast.server.watch import Watch, log
@@ -52,8 +51,9 @@ def create_app(store: Store) -> FastAPI:
         title="storecast", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False
     )
     app.state.live = live
-    app.include_router(api.router)
-    for router in ROUTERS:
+    for router in api.ROUTERS:
+        app.include_router(router)
+    for router in pages.ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.add_middleware(_Limited)
     app.add_middleware(Watch, metrics=live.metrics)
@@ -68,7 +68,7 @@ def create_app(store: Store) -> FastAPI:
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response)
-    def metrics(_: Annotated[Desk, api.needing("read", whole=True)]) -> Response:
+    def metrics(_: Overseer) -> Response:
         """For Prometheus."""
         return Response(generate_latest(live.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 

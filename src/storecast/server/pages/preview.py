@@ -8,7 +8,7 @@ import polars as pl
 from storecast.api.fitting import horizon_of
 from storecast.api.options import WorkspaceOptions
 from storecast.core.closures import with_closures
-from storecast.core.notes import counted
+from storecast.core.notes import Note, counted
 from storecast.core.plans import plan_ahead
 from storecast.report.blocks import Aside, Chart, Lines, Section, Table, Tile, Tiles, amount, short
 from storecast.report.charts import INK, line
@@ -36,7 +36,7 @@ def first_file(
 
 
 def shown(intake: Intake, layout: Layout) -> list[Section]:
-    told = [str(note) for note in intake.notes if note.kind != "guessed"]
+    told = [_in_the_page(note) for note in intake.notes if note.kind != "guessed"]
     after = [Section("Notes", [Lines(told)])] * bool(told)
     if (rows := intake.rows) is None:
         spans = [
@@ -86,9 +86,16 @@ def shown(intake: Intake, layout: Layout) -> list[Section]:
     chart = [Chart(figure, "The sum of all series on each date")] * (len(sold) > 1)
     return [
         Section("", [Tiles(tiles), *chart]),
-        Section("Its last rows, as they were read", [Table([*roles.values()], cells)]),
+        Section("Its last rows, as they were read", [Table([*roles.values()], cells, len(roles) - bool(len(sold)))]),
         *after,
     ]
+
+
+def _in_the_page(note: Note) -> str:
+    """A page has a form in place of flags."""
+    if note.kind == "unused":
+        return f"{note.message.rpartition('. --')[0]}. Promotions or prices count once they are named as influencers."
+    return str(note)
 
 
 def _role(name: str, layout: Layout) -> str:
