@@ -19,6 +19,7 @@ from storecast.models.registry import model_class
 SIZES, RUNGS = (1, 100, 51_000), (1, 10, 100, 500, 2500, 10_000, 51_000)
 VERBS = "forecast", "explain", "what-if", "backtest", "tune"
 AT_LEAST = 0.05  # seconds, which no user feels
+FITS = 10  # about, in all the verbs of one interface, which share the cap
 CHEAP = "seasonal-naive"
 
 
@@ -42,7 +43,7 @@ def of_a_model(track, cap, step, model, sizes):
     verbs = [verb for verb in VERBS if verb != "tune" or model_class(model).searched()]
     for size in sizes:
         count = max(
-            each for each in RUNGS if each == 1 or (each <= size and 3 * _at(costs, each) + _read(step, each) < cap)
+            each for each in RUNGS if each == 1 or (each <= size and FITS * _at(costs, each) + _read(step, each) < cap)
         )
         scale = _at(costs, size) / _at(costs, count)
         yield from _through_all(track, step, model, size, count, scale, verbs)

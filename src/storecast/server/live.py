@@ -24,7 +24,7 @@ from storecast.workspace.overrides import standing
 from storecast.workspace.status import Status
 from storecast.workspace.store import Store
 
-POLL_SECONDS, TICK_SECONDS, RETRY_SECONDS = 0.1, 0.3, 5
+POLL_SECONDS, RETRY_SECONDS = 0.1, 5
 MERGE_SECONDS, MERGE_BYTES = 600, 50_000_000  # whichever comes first
 LARGE = 2_000_000  # cells
 
@@ -42,7 +42,7 @@ class Live:
         self._unmerged, self._merged_at = 1, time.monotonic()
         self._threads = [
             Thread(target=self._repeat, args=job, name=f"service-{job[0].__name__}", daemon=True)
-            for job in ((self.sync, POLL_SECONDS), (self._refresh, POLL_SECONDS / 2), (self._run, TICK_SECONDS))
+            for job in ((self.sync, POLL_SECONDS), (self._refresh, POLL_SECONDS / 2), (self._run, POLL_SECONDS))
         ]
 
     def start(self) -> None:
