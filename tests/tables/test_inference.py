@@ -93,6 +93,29 @@ def test_a_year_to_a_row_and_a_month_to_a_column(read):
 def test_labels_that_a_pivot_table_wrote_once_are_filled_down(read):
     rows = [f"{store * (i == 0)},{day},{i + 1}\n" for store in "ab" for i, day in enumerate(dates(4))]
     assert read("store,date,sales\n" + "".join(rows)).sales.tolist() == [[1, 2, 3, 4]] * 2
+    numbered = "".join(rows).replace("a", "71").replace("b", "72")
+    assert read("centre,date,sales\n" + numbered).sales.tolist() == [[1, 2, 3, 4]] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "options"),
+    [
+        ("sales", [5, "", 6, "", 7, "", "", ""], {}),
+        ("boxes", [5, 6, 7, 8, "", "", "", ""], {}),
+        ("boxes", [5.5, "", 6.5, "", 7.5, "", "", ""], {}),
+        ("boxes", [5, "", 6, "", 7, "", "", ""], {"target": "boxes"}),
+    ],
+)
+def test_sales_in_the_first_column_are_not_filled_down(read, name, cells, options):
+    pairs = [(name, "date"), *zip(cells, dates(8), strict=True)]
+    first, last = (read("".join(f"{pair[i]},{pair[1 - i]}\n" for pair in pairs), **options) for i in (0, 1))
+    assert_array_equal(first.sales, last.sales)
+
+
+def test_a_shop_whose_country_is_mistyped_once_is_still_one_shop(read):
+    rows = departments().filter(pl.col("Store") != 2).select("country", "Store", "Dept", "Date", "Weekly_Sales")
+    panel = read(rows.write_csv().replace("DE", "DE.", 1))
+    assert ([key.name for key in panel.labels.keys], len(panel)) == (["Store", "Dept"], 4)
 
 
 def test_where_keeps_rows_and_suggests_values():

@@ -116,7 +116,9 @@ def _fewest(sample: _Sample, names: list[str], kept_anyway: Sequence[str] = ()) 
             left, named = sample.count(rest), names_a_key(name)
             alone = named and sample.count([name]) == 1 and not says(name, PLACES)  # one store is still worth naming
             kept = sample.count(rest, sample.moment) >= cells * (1 if named else 0.99)
-            if kept and name not in kept_anyway and not alone and (left == series or not named):
+            # A shop that has moved to another region, or whose region is mistyped, is still one shop.
+            implied = left == series or (says(name, PLACES) and any(says(other, SHOP) for other in rest))
+            if kept and name not in kept_anyway and not alone and (implied or not named):
                 options.append((left, named, says(name, SHOP), -position, name))
         if not options:
             return keys

@@ -10,9 +10,9 @@ from storecast.core.arrays import Mask
 from storecast.core.errors import InputError, NoRows, NothingLeft, suggest
 from storecast.tables.dates import DateColumn
 from storecast.tables.log import Log
-from storecast.tables.numbers import looks_like_number
+from storecast.tables.numbers import is_numeric, looks_like_number
 from storecast.tables.table import BEYOND, Table, plain_name
-from storecast.tables.words import TOTAL, says
+from storecast.tables.words import CALENDAR, NOT_SALES, SALES, TOTAL, names_a_key, says
 
 MOST_ASIDES = 100_000  # rows with no date that are looked at one by one
 
@@ -48,6 +48,8 @@ def fill_down(table: Table, log: Log) -> Table:
         blank = column.is_null()
         if blank[0] or blank.sum() < 0.4 * len(column) or (column.to_physical() == column.to_physical().shift()).any():
             break
+        if _holds_figures(table, column.name, log):
+            break
         filled.append(column.forward_fill())
     if not filled:
         return table
@@ -55,6 +57,20 @@ def fill_down(table: Table, log: Log) -> Table:
     # A row with nothing in it stays so.
     empty = table.frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     return replace(table, frame=table.frame.with_columns(filled)).without(empty)
+
+
+def _holds_figures(table: Table, name: str, log: Log) -> bool:
+    """Whether its empty cells are sales or prices that are not known, as in the rows of a plan."""
+    options = log.options
+    figures = [*(options.target or ()), *(options.influencers or ()), *(options.observed or ())]
+    if name in (table.find(each) for each in [*figures, options.open, options.stockout] if each):
+        return True
+    if not is_numeric(table, name) or names_a_key(name) or says(name, CALENDAR):
+        return False
+    blank = table.column(name).is_null()
+    in_runs = (~blank & ~blank.shift(-1, fill_value=True)).sum() > (~blank).sum() / 2
+    whole = all(text.removesuffix(".0").isdecimal() for text in table.sample(name))
+    return says(name, SALES | NOT_SALES) or in_runs or not whole
 
 
 def drop_asides(
