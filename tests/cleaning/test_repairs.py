@@ -280,3 +280,9 @@ def test_an_empty_list_of_disruptions_means_that_there_were_none(tmp_path):
     sales[:, 100:108] *= 0.2
     assert changed(sc.clean(chain(sales), disruptions=tmp_path / "none.csv"), DISRUPTION) == []
     assert "span_none" in kinds(sc.forecast(chain(sales), 2, events=tmp_path / "none.csv"))
+
+
+def test_an_estimate_stays_within_reach_of_what_the_series_has_sold():
+    wild = [1e9, 100, 100, 1e9, 1e9, 100, 100, np.nan, 100, -3, 100, np.nan, 100, 0]
+    table = chain([[*wild, 1, 4], [7, *wild, 2], [*wild[::-1], 0, 0]], "hour")
+    assert np.nanmax(np.abs(sc.clean(table).panel.sales)) <= 1e11

@@ -13,6 +13,7 @@ from storecast.core.arrays import last_true, sum_rows
 from storecast.core.panel import Panel
 
 FEWEST_DESERTED = 200
+MOST_TIMES = 100  # its largest sale, for an estimate: ratios to a group whose sales are next to nothing have no bound
 
 
 def repair(panel: Panel, faults: Faults) -> Panel:
@@ -27,6 +28,8 @@ def repair(panel: Panel, faults: Faults) -> Panel:
         # Logarithms know nothing of returns, and the typical value of a slow mover is 0.
         steady = (3 * logged.zeros <= logged.known)[cells.series] & (sales[cells.series, cells.period] > 0)
         sales[cells.series[steady], cells.period[steady]] = values[steady]
+    most = MOST_TIMES * np.nan_to_num(np.fmax.reduce(np.abs(panel.sales), axis=1, keepdims=True), nan=1e300)
+    np.clip(sales, -most, most, out=sales)
     stopped = (periods > last) & (panel.periods - last > panel.calendar.periods_a_year + 1)
     sales[panel.closed | (stopped & ~disrupted)] = np.nan
 
