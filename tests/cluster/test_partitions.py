@@ -200,6 +200,11 @@ def test_each_partition_gets_its_own_plan_and_new_stores(sales):
     assert table.filter(pl.col("forecast") > 0, store="099").height == 18
     assert table.height == expected.height + 18
     assert "plan_unmatched" in kinds(sc.forecast(known, future=plan.drop("country"), **options))
+    for by in ("country", None):
+        with pytest.raises(sc.InputError, match="store is empty"):
+            sc.forecast(
+                known, future=ahead.with_columns(pl.col("store").replace("001", None)), **options | {"partition_by": by}
+            )
 
 
 def test_disruptions_are_declared_and_found_for_the_right_partition(sales):

@@ -36,7 +36,7 @@ def choose_models(wanted: Sequence[Any], run: FitOptions) -> dict[str, Model]:
             name = f"{stem}-{sum(taken.startswith(stem) for taken in models) + 1}"
         models[name] = model
     if unknown := next((name for name in settings if name not in known), None):
-        raise InputError(f"{' and '.join(models)} has no setting {unknown}.", suggest(unknown, known))
+        raise InputError(f"{unknown} is no setting of {' or '.join(models)}.", suggest(unknown, known))
     return models
 
 

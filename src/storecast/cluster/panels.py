@@ -18,7 +18,7 @@ from storecast.core.panel import Panel
 from storecast.tables.grid import Grid
 from storecast.tables.log import Log
 from storecast.tables.options import ReadOptions
-from storecast.tables.plans import as_labelled, beside, is_plan, match, with_future
+from storecast.tables.plans import as_labelled, beside, check_labelled, is_plan, match, with_future
 from storecast.tables.reading import panel_of, with_outside
 from storecast.tables.roles import has_dates
 from storecast.tables.settling import settled
@@ -134,6 +134,7 @@ def _planned(
     if all(map(table.find, partition.by)):
         labels = map(table.label, partition.by)
         kept |= np.logical_and.reduce([np.array([*map(bool, each.values)])[each.codes] for each in labels])
+    check_labelled(table, panel.labels, np.flatnonzero(~kept))
     count = int(kept.sum()) + (partition.rows - len(table))
     return with_future(panel, table.without(~kept), options) if kept.any() else panel, count
 

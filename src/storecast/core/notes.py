@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import floor, log10
 
 EXAMPLES = 3
+COUNTED = ("outlier", "disruption", "row")  # that begin a note, and take an s
 SOME_SERIES = re.compile(r"[\d,]+ of [\d,]+ series: ")
 
 
@@ -33,14 +34,19 @@ def merged(told: Iterable[tuple[str, tuple[Note, ...]]], series: int) -> tuple[N
     made = []
     for (_, about_series), pairs in alike.items():
         partition, notes = pairs[0][0], [note for _, note in pairs]
-        count, examples = sum(note.count for note in notes), [each for note in notes for each in note.examples]
+        count = sum(note.count for note in notes)
+        examples = [
+            name + each[3:] if each.startswith("all ") else each for name, note in pairs for each in note.examples
+        ]
         most, shown = max(notes, key=lambda note: note.count), tuple(dict.fromkeys(examples))[:EXAMPLES]
         if len({SOME_SERIES.sub("", note.message) for note in notes}) == 1 and about_series:
             made.append(
                 Note(most.kind, SOME_SERIES.sub(f"{count:,} of {series:,} series: ", most.message), count, shown)
             )
         elif all(note.message.startswith(f"{note.count:,} ") for note in notes):
-            made.append(Note(most.kind, f"{count:,} {most.message.partition(' ')[2]}", count, shown))
+            _, noun, *rest = most.message.split(" ", 2)
+            start = counted(count, noun) if noun in COUNTED else f"{count:,} {noun}"
+            made.append(Note(most.kind, " ".join([start, *rest]), count, shown))
         elif len(notes) > 1 and len({note.message for note in notes}) == 1:
             made.append(Note(most.kind, most.message, count, shown))
         else:

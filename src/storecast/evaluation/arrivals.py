@@ -64,12 +64,13 @@ def _unreported(panel: Panel, week: int, inquiry: Inquiry) -> Iterator[Alert]:
     regular &= (np.abs(sales) > 0).any(axis=1) & (2 * silence <= steps)
     for culprit in inquiry.culprits(regular, silence >= day, lambda total: total(regular) > 0):
         since = panel.calendar.date(panel.periods - int(np.median(silence[culprit.rows]).clip(1)))
+        silent = int((silence[culprit.rows] >= day).sum())
         yield Alert(
             "unreported",
             culprit.subject,
             culprit.labels,
-            float(len(culprit.rows)),
-            f"no sales from {since} on, in {len(culprit.rows):,} series",
+            float(silent),
+            f"no sales from {since} on, in {silent:,} series",
             f"The export is probably late or incomplete. If they were shut, {DECLARE}.",
         )
 

@@ -17,7 +17,7 @@ from storecast.results.tabular import BLOCK_ROWS, Tabular, date_column, frame_of
 REASONS = [None if reason == Reason.NONE else reason.name.lower() for reason in Reason]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Detected(Tabular):
     """The disruptions that were found and are over, in the form that --disruptions takes."""
 

@@ -24,15 +24,12 @@ SHEETS = ("sentences", "impacts", "effects", "outliers", "changepoints", "leader
 MOST_DRAWS = 1_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class BySeries(Tabular):
     """A table about each series of an explanation."""
 
     explanation: Explanation
     columns: Callable[[Breakdown], tuple[Ints, list[pl.Series]]]  # with the series that each row is about
-
-    def __repr__(self) -> str:
-        return repr(self.to_polars())
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         for breakdown in self.explanation.breakdowns():

@@ -11,12 +11,15 @@ from storecast.results.tabular import Tabular
 from storecast.tables.writing import Sheets, plain_sheets
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Held(Tabular):
     """A table in memory, or None for one that went to a file."""
 
     frame: pl.DataFrame | None
     layout: Sheets = plain_sheets
+
+    def __repr__(self) -> str:
+        return repr(self.frame)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         if self.frame is None:

@@ -21,6 +21,9 @@ class Tabular(ABC):
     def blocks(self) -> Iterator[pl.DataFrame]:
         """The table, a part at a time. There is at least one."""
 
+    def __repr__(self) -> str:
+        return repr(self.to_polars())
+
     def to_polars(self) -> pl.DataFrame:
         return pl.concat(self.blocks())
 

@@ -65,6 +65,7 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
         )
     panel = opened.noting(*_unused(table, opened, [*names, *date]))
     groups, group_of_row, group_of_series = match(table, panel.labels)
+    check_labelled(table, panel.labels, ahead[~np.isin(group_of_row[ahead], group_of_series)])
     cells = group_of_row[ahead], calendar.positions(dates.moments)[dates.codes[ahead]]
 
     def planned(known: Influencer) -> Influencer:
@@ -90,6 +91,18 @@ def with_future(panel: Panel, source: Any, options: ReadOptions | None = None) -
         message = f"{table.name} plans for {counted(unmatched, 'series')} that the sales do not have"
         return planned_panel.noting(Note("plan_unmatched", message, unmatched))
     return planned_panel
+
+
+def check_labelled(table: Table, labels: Labels, unmatched: Ints) -> None:
+    """An empty cell could stand for every store, or for the one above it."""
+    for name in _matched_by(table, labels) if len(unmatched) else ():
+        given = table.label(name)
+        empty = np.array([not value for value in given.values])[given.codes[unmatched]]
+        if empty.any() and "" not in labels[name].values:
+            raise InputError(
+                f"{table.place(int(unmatched[empty.argmax()]))}: {given.name} is empty.",
+                f"Fill it in. A plan for every {name} has no such column.",
+            )
 
 
 def _unused(table: Table, panel: Panel, used: list[str]) -> tuple[Note, ...]:
@@ -138,10 +151,15 @@ def _grid(table: Table, name: str, values: Floats, rows: Ints, cells: tuple[Ints
 
 def match(table: Table, labels: Labels) -> tuple[int, Ints, Ints]:
     """Groups by the labels that the table has: their count, that of each row, and that of each series or -1."""
-    names = [key.name for key in labels.keys if table.find(key.name)]
-    if len(names) < len(labels.keys):
-        names += [attribute.name for attribute in labels.attributes if table.find(attribute.name)]
+    names = _matched_by(table, labels)
     groups, group_of_row = find_series(table, names)
     group_of = {identity: group for group, identity in enumerate(groups.identities())}
     ours = Labels(len(labels), tuple(labels[name] for name in names)).identities()
     return len(groups), group_of_row, np.array([group_of.get(identity, -1) for identity in ours])
+
+
+def _matched_by(table: Table, labels: Labels) -> list[str]:
+    names = [key.name for key in labels.keys if table.find(key.name)]
+    if len(names) < len(labels.keys):
+        names += [attribute.name for attribute in labels.attributes if table.find(attribute.name)]
+    return names
