@@ -25,7 +25,7 @@ def guard(means: Floats, quantiles: Floats, trust: Floats) -> None:
             spread = max((referee[-3] - referee[2]) / 3.3, centre - referee[P50])
             for member in range(1, members):
                 mean, own = means[member, row, step], quantiles[member, row, step]
-                if not np.isfinite(own[0] + own[-1] + mean):
+                if not abs(own[0] + own[-1] + mean) < np.inf:
                     means[member, row, step] = centre
                     for k in range(scores):
                         own[k] = referee[k]
