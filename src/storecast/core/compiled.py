@@ -17,8 +17,8 @@ from storecast.core import lanes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they use vector instructions. NaN keeps its meaning, but not for isfinite,
-# which Numba works out as x - x.
+# Sums may be reordered, so that they use vector instructions. NaN keeps its meaning, but not in isfinite
+# of a sum, which Numba works out as x - x.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 
 
