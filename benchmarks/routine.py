@@ -13,10 +13,10 @@ def laps(track, runs=RUNS):
     dates = sales["date"].unique().sort()[-runs:]
     sales.filter(pl.col("date") <= dates[0]).write_parquet(track.scratch / "history.parquet")
     for number, date in enumerate(dates[1:], 2):
-        sales.filter(date=date).write_parquet(track.scratch / f"week-{number}.parquet")
+        sales.filter(date=date).write_parquet(track.scratch / f"added-{number}.parquet")
     del sales
     for number in range(1, runs + 1):
-        command = ["add", "chain", f"week-{number}.parquet"] if number > 1 else ["init", "chain", "history.parquet"]
+        command = ["add", "chain", f"added-{number}.parquet"] if number > 1 else ["init", "chain", "history.parquet"]
         yield track.run(STORECAST, "workspace", *command), track.run(STORECAST, "workspace", "run", "chain")
 
 
