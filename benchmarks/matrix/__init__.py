@@ -90,7 +90,7 @@ def _seconds(cell):
 
 def _span(ratios):
     return (
-        " to ".join(f"{each:,.0f}" if each >= 10 else f"{each:.1f}" for each in (min(ratios), max(ratios)))
+        " to ".join(f"{each:,.0f}" if each >= 10 else f"{each:.2g}" for each in (min(ratios), max(ratios)))
         if ratios
         else ""
     )
